@@ -9,8 +9,5 @@ target_compile_options(xla-doctor-tests PRIVATE -O0)
 add_test(NAME xla-doctor-tests COMMAND xla-doctor-tests)
 
 # Never built here; listed so that the linter sees the fuzz targets.
-file(GLOB fuzz_sources CONFIGURE_DEPENDS ../fuzz/*.cc)
-add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ../fuzz/targets.cc)
 target_link_libraries(fuzz_sources PRIVATE xla_doctor_dependencies)
-set_target_properties(fuzz_sources PROPERTIES UNITY_BUILD_UNIQUE_ID UNIT)
-target_compile_definitions(fuzz_sources PRIVATE LLVMFuzzerTestOneInput=UNIT)

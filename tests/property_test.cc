@@ -166,8 +166,9 @@ std::string events_in(const std::string& text, size_t block_bytes) {
 }
 
 // Small blocks are parsed line by line.
-TEST(Properties, PassingOverChatterChangesNothing) {
-  std::vector<std::string> forms = {"read ## records", "rank # of #", "step ## took #.# s", "loss is nan at ##"};
+TEST(Properties, KnowingTheFormsOfLinesChangesNothing) {
+  std::vector<std::string> forms = {"read ## records of the corpus", "rank # of #", "step ## took #.# s",
+                                    "loss is nan at ##"};
   for (const MessagePattern& pattern : message_patterns()) {
     if (std::ranges::none_of(pattern.trigger, is_digit)) continue;
     std::ranges::replace_if(forms.emplace_back(fmt::format("saw {} here", pattern.trigger)), is_digit, '#');
@@ -177,9 +178,10 @@ TEST(Properties, PassingOverChatterChangesNothing) {
   const std::string text = lines(1, 5000, [&](int line) {
     std::string message = forms[dice() % 2 == 0 ? 0 : dice() % forms.size()];
     for (char& c : message) c = c == '#' ? static_cast<char>('0' + dice() % 10) : c;
-    return dice() % 20 == 0 ? "Killed" : glog(line, message);
+    return dice() % 20 == 0 ? "Killed" : dice() % 3 == 0 ? message : glog(line, message);
   });
-  EXPECT_EQ(events_in(text, text.size()), events_in(text, 500));
+  for (const size_t block_bytes : {text.size(), size_t{20'000}})
+    EXPECT_EQ(events_in(text, block_bytes), events_in(text, 500));
 }
 
 TEST(Properties, ShortReadsChangeNothingInAnyFormat) {

@@ -62,14 +62,17 @@ ExitStatus run_check(const InputOptions& options, Format format) {
   }
   const Assembly assembly = read_inputs(options);
   Diagnosis diagnosis = diagnose(assembly, options.ignored_ids);
-  const auto has_peak = [](const SourceFacts& facts) {
-    return facts.profile || (facts.graphs && facts.graphs->hungriest() != nullptr);
+  const auto lacks_own_peak = [](const DeviceFacts& device) {
+    return !device.is_cpu() && chip_of_device_kind(device.type) == nullptr;
   };
-  if (!options.device.empty() && std::ranges::none_of(assembly.sources, has_peak)) {
+  const auto uses_device = [&](const SourceFacts& facts) {
+    return (facts.profile && std::ranges::any_of(facts.profile->devices, lacks_own_peak)) ||
+           (facts.graphs && facts.graphs->hungriest() != nullptr);
+  };
+  if (!options.device.empty() && std::ranges::none_of(assembly.sources, uses_device)) {
     diagnosis.next_steps.emplace_back(
         "--device had no graph to judge: it needs a whole one, and of a sharded program the after_optimizations or "
-        "after_spmd-partitioning file, "
-        "or compiled.as_text()");
+        "after_spmd-partitioning file, or compiled.as_text()");
   }
   print_report(diagnosis, format);
   if (std::ranges::none_of(diagnosis.inputs, &InputSummary::was_read)) return kUnusable;

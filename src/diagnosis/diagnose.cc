@@ -90,8 +90,7 @@ Diagnosis diagnose(const Assembly& assembly, const std::vector<std::string>& ign
   if (!order.empty()) {
     diagnosis.watched = watched_processes(assembly, order.front());
     diagnosis.pictures = other_pictures(diagnosis.findings, assembly.jobs[order.front()]);
-    diagnosis.profiled = devices_with_layers({&assembly.jobs[order.front()], 1});
-    diagnosis.profiled.resize(std::min<size_t>(1, diagnosis.profiled.size()));
+    diagnosis.profiled = devices_with_layers({&assembly.jobs[order.front()], 1}, 1);
   }
   add_next_steps(diagnosis);
   offer_fix_command(diagnosis);

@@ -46,13 +46,13 @@ struct Assembly {
 };
 
 // One device for each host that was profiled.
-inline std::vector<Device> devices_with_layers(std::span<const Job> jobs) {
+inline std::vector<Device> devices_with_layers(std::span<const Job> jobs, size_t most = SIZE_MAX) {
   std::vector<Device> devices;
   for (const Job& job : jobs) {
     for (const Attempt& attempt : job.attempts) {
       for (const Process& process : attempt.processes) {
         for (const Device& device : process.devices) {
-          if (device.layers) devices.push_back(device);
+          if (device.layers && devices.size() < most) devices.push_back(device);
         }
       }
     }

@@ -24,6 +24,13 @@ struct LayerCost {
   double flops = 0;
   double accessed_bytes = 0;
   double held_bytes = 0;  // In temporaries, at its program's peak.
+
+  void add(const LayerCost& other) {
+    seconds += other.seconds;
+    flops += other.flops;
+    accessed_bytes += other.accessed_bytes;
+    held_bytes += other.held_bytes;
+  }
 };
 
 // The collectives of one kind, group and layer.
@@ -35,6 +42,12 @@ struct ExchangeCost {
   double hidden_seconds = 0;
 };
 
+struct AxisCost {
+  std::string axis;
+  ExchangeCost sum;            // With the op, group and layer of its most exposed part,
+  double largest_seconds = 0;  // and that part's exposed time.
+};
+
 // A device's window in the user's terms. Layers add up to its busy time, and exchanges to its time in collectives.
 struct LayerFacts {
   double step_count = 1;  // Fractional where the window cuts a step.
@@ -42,9 +55,8 @@ struct LayerFacts {
   std::vector<ExchangeCost> exchanges;  // The most exposed first.
   Mesh mesh;                            // If the user gave it.
 
-  std::string axis_of(const ExchangeCost& exchange) const {
-    return exchange.group ? axis_phrase(mesh, *exchange.group) : "an unknown axis";
-  }
+  // The most exposed first.
+  std::vector<AxisCost> by_axis() const;
 };
 
 }  // namespace xla_doctor

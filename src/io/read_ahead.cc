@@ -1,41 +1,28 @@
 #include "io/read_ahead.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace xla_doctor {
 
-ReadAhead::ReadAhead(Stream& source) : source_(source) { start_reading(); }
+ReadAhead::ReadAhead(Stream& source) : chunks_([this, &source](Chunk& chunk) { return fill(source, chunk); }) {}
 
-void ReadAhead::start_reading() {
-  // Chunks start small, since a folder can hold thousands of small files.
-  constexpr size_t kSmallestChunkBytes = size_t{32} << 10;
-  constexpr size_t kLargestChunkBytes = size_t{2} << 20;
-  const size_t bytes = std::clamp(4 * current_.storage.size(), kSmallestChunkBytes, kLargestChunkBytes);
-  reading_ = std::async(std::launch::async, [this, bytes] {
-    coming_.storage.resize(bytes);
-    coming_.size = 0;
-    try {
-      while (coming_.size < bytes) {
-        const size_t got = source_.read(coming_.storage.data() + coming_.size, bytes - coming_.size);
-        if (got == 0) break;
-        coming_.size += got;
-      }
-    } catch (...) {
-      coming_.failure = std::current_exception();
-    }
-  });
+bool ReadAhead::fill(Stream& source, Chunk& chunk) {
+  constexpr size_t kLargestChunkBytes = size_t{1} << 20;
+  chunk.storage.resize(chunk_bytes_);
+  chunk_bytes_ = std::min(4 * chunk_bytes_, kLargestChunkBytes);
+  for (chunk.size = 0; chunk.size < chunk.storage.size();) {
+    const size_t got = source.read(chunk.storage.data() + chunk.size, chunk.storage.size() - chunk.size);
+    if (got == 0) return false;
+    chunk.size += got;
+  }
+  return true;
 }
 
 std::string_view ReadAhead::next() {
-  current_.size = 0;
-  if (reading_.valid()) {
-    reading_.get();
-    std::swap(current_, coming_);
-    if (current_.size == current_.storage.size()) start_reading();
+  while (const Chunk* chunk = chunks_.next()) {
+    if (chunk->size > 0) return {chunk->storage.data(), chunk->size};
   }
-  if (current_.size == 0 && current_.failure) std::rethrow_exception(current_.failure);
-  return {current_.storage.data(), current_.size};
+  return {};
 }
 
 }  // namespace xla_doctor

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <future>
 #include <string>
 
+#include "base/work_ahead.h"
 #include "io/stream.h"
 
 namespace xla_doctor {
@@ -19,15 +19,12 @@ class ReadAhead {
   struct Chunk {
     std::string storage;
     size_t size = 0;
-    std::exception_ptr failure;
   };
 
-  void start_reading();
+  bool fill(Stream& source, Chunk& chunk);
 
-  Stream& source_;
-  Chunk current_;
-  Chunk coming_;
-  std::future<void> reading_;  // Last, so that it is waited for before the chunks go.
+  size_t chunk_bytes_ = size_t{32} << 10;  // Small at first, since a folder can hold thousands of small files.
+  WorkAhead<Chunk> chunks_;
 };
 
 }  // namespace xla_doctor

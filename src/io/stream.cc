@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <system_error>
 
@@ -28,6 +29,15 @@ size_t MemoryStream::read(char* buffer, size_t size) {
   const size_t got = rest_.copy(buffer, size);
   rest_.remove_prefix(got);
   return got;
+}
+
+std::string read_whole(Stream& stream, size_t most_bytes, const char* refusal) {
+  std::string text;
+  std::array<char, 1 << 14> block;
+  while (const size_t size = stream.read(block.data(), block.size())) {
+    if (text.append(block.data(), size).size() > most_bytes) throw InputError(refusal);
+  }
+  return text;
 }
 
 PeekableStream::PeekableStream(Stream& source) : source_(source), head_(kHeadBytes, '\0') {

@@ -41,6 +41,9 @@ class MemoryStream final : public Stream {
   std::string_view rest_;
 };
 
+// All that is left. Past `most_bytes`, throws InputError with `refusal`.
+std::string read_whole(Stream& stream, size_t most_bytes, const char* refusal);
+
 // Lets format detection look at the start of a stream without consuming it.
 class PeekableStream final : public Stream {
  public:

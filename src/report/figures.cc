@@ -17,8 +17,6 @@ namespace {
 
 using Rows = std::vector<std::vector<Cell>>;
 
-std::optional<double> if_positive(double value) { return value > 0 ? std::optional(value) : std::nullopt; }
-
 // Every row starts with the source it is from.
 Table per_source(const Assembly& assembly, Table table, const std::function<Rows(const SourceFacts&)>& rows_of) {
   const bool has_restarts = std::ranges::any_of(assembly.jobs, [](const Job& job) { return job.attempts.size() > 1; });

@@ -16,8 +16,6 @@ namespace {
 // People see the layers with this share of the time or of the memory.
 constexpr double kLeastShownShare = 0.01;
 
-Cell unless_zero(double value) { return value > 0 ? Cell(value) : Cell(); }
-
 // A layer with all those inside it.
 struct LayerNode {
   std::map<std::string, LayerNode> children;
@@ -27,10 +25,7 @@ struct LayerNode {
 
   void add(const LayerCost& cost) {
     pass_seconds.at(static_cast<size_t>(cost.pass)) += cost.seconds;
-    total.seconds += cost.seconds;
-    total.flops += cost.flops;
-    total.accessed_bytes += cost.accessed_bytes;
-    total.held_bytes += cost.held_bytes;
+    total.add(cost);
   }
 };
 
@@ -87,10 +82,10 @@ class LayerRows {
                                ratio(total.seconds, steps_),
                                ratio(total.seconds, root_.total.seconds)};
     for (const Pass pass : {kForward, kBackward, kRecomputed, kOptimizer, kOther})
-      cells.push_back(unless_zero(ratio(node.pass_seconds.at(static_cast<size_t>(pass)), steps_)));
+      cells.emplace_back(if_positive(ratio(node.pass_seconds.at(static_cast<size_t>(pass)), steps_)));
     const double rate = ratio(total.flops, total.seconds);
-    cells.insert(cells.end(), {unless_zero(rate), unless_zero(ratio(rate, device_.peak_flops)),
-                               unless_zero(ratio(total.accessed_bytes, steps_)), unless_zero(total.held_bytes)});
+    cells.insert(cells.end(), {if_positive(rate), if_positive(ratio(rate, device_.peak_flops)),
+                               if_positive(ratio(total.accessed_bytes, steps_)), if_positive(total.held_bytes)});
     return cells;
   }
 
@@ -104,20 +99,7 @@ std::string last_scopes(std::string_view layer) {
 }
 
 void add_axis_rows(const Device& device, const LayerFacts& facts, Table& table) {
-  // The first of each axis is its most exposed.
-  std::vector<std::pair<std::string, ExchangeCost>> axes;
-  for (const ExchangeCost& exchange : facts.exchanges) {
-    const std::string axis = facts.axis_of(exchange);
-    const auto known = std::ranges::find(axes, axis, [](const auto& entry) { return entry.first; });
-    if (known == axes.end()) {
-      axes.emplace_back(axis, exchange);
-    } else {
-      known->second.exposed_seconds += exchange.exposed_seconds;
-      known->second.hidden_seconds += exchange.hidden_seconds;
-    }
-  }
-  std::ranges::stable_sort(axes, std::greater<>(), [](const auto& entry) { return entry.second.exposed_seconds; });
-  for (const auto& [axis, sum] : axes) {
+  for (const auto& [axis, sum, largest_seconds] : facts.by_axis()) {
     const double seconds = sum.exposed_seconds + sum.hidden_seconds;
     table.rows.push_back({device.path, device.host, device.name, axis, seconds, sum.exposed_seconds,
                           ratio(seconds, facts.step_count), ratio(sum.exposed_seconds, seconds),

@@ -30,6 +30,8 @@ struct Cell {
   std::variant<std::monostate, double, std::string> value;
 };
 
+inline std::optional<double> if_positive(double value) { return value > 0 ? std::optional(value) : std::nullopt; }
+
 // Figures that every format can show: in JSON, a list of objects under `key`.
 struct Table {
   std::string key;

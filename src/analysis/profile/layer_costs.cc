@@ -23,11 +23,7 @@ constexpr size_t kMostExchangeCosts = 64;
 using CostTable = std::map<std::pair<std::string, Pass>, LayerCost>;
 
 void add_cost(const LayerCost& cost, CostTable& table) {
-  LayerCost& sum = table.try_emplace({cost.layer, cost.pass}, LayerCost{cost.layer, cost.pass}).first->second;
-  sum.seconds += cost.seconds;
-  sum.flops += cost.flops;
-  sum.accessed_bytes += cost.accessed_bytes;
-  sum.held_bytes += cost.held_bytes;
+  table.try_emplace({cost.layer, cost.pass}, LayerCost{cost.layer, cost.pass}).first->second.add(cost);
 }
 
 // Ever larger layers go into their parents, so that the totals stay.

@@ -33,7 +33,7 @@ std::map<Id, double> bytes_held_by_origin(const Graph& graph) {
 }  // namespace
 
 void ProgramIndex::add(int64_t id, const Graph& graph) {
-  Program program{graph.name, graph.origins, {}, bytes_held_by_origin(graph)};
+  Program program{graph.origins, {}, bytes_held_by_origin(graph)};
   std::vector<IndexedOp> wholes(graph.computations.size());
   for (const Id callee : graph.callees_first) {
     const Computation& computation = graph.computations[callee];

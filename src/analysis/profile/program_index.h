@@ -21,7 +21,6 @@ class ProgramIndex {
   };
 
   struct Program {
-    std::string name;
     std::vector<OpOrigin> origins;
     std::unordered_map<std::string, Op> ops;
     std::map<Id, double> held_bytes;  // At the peak, by origin.

@@ -21,13 +21,7 @@ constexpr double kMostRehearsedDevices = 2048;
 void read_graph(const std::filesystem::path& folder, Rehearsal::Program& program) {
   std::atomic<uint64_t> progress;
   FileStream file(folder / std::filesystem::path(program.graph_file).filename(), progress);
-  GraphText text(file, {[&](Graph& graph) { program.graph = std::move(graph); }, [](const BufferListing&) {},
-                        [](const std::string&) {}});
-  for (std::string rest(1 << 12, 0); text.read(rest.data(), rest.size()) > 0;) {
-  }
-  if (!program.graph.is_whole || program.graph.has_unknown_operands)
-    throw InputError(fmt::format(
-        "the graph of {} could not be read; it may be from a later JAX than this xla-doctor knows", program.name));
+  program.graph = read_whole_graph(file, program.name);
 }
 
 }  // namespace

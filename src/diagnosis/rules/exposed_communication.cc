@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -20,20 +19,17 @@ void name_axis_and_layer(Devices devices, Finding& finding) {
   if (devices.empty()) return;
   const Device& device = *std::ranges::min(devices, {}, [](const Device* one) { return one->split.exposed_seconds; });
   const LayerFacts facts = device.layers.value_or(LayerFacts{});
-  std::map<std::string, double> by_axis;
-  for (const ExchangeCost& exchange : facts.exchanges) by_axis[facts.axis_of(exchange)] += exchange.exposed_seconds;
-  const auto worst = std::ranges::max_element(by_axis, {}, [](const auto& entry) { return entry.second; });
-  const ExchangeCost& largest =
-      *std::ranges::find(facts.exchanges, worst->first, [&](const ExchangeCost& one) { return facts.axis_of(one); });
+  const AxisCost worst = facts.by_axis().front();
+  const ExchangeCost& largest = worst.sum;
   const auto share = [&](double seconds) { return format_percent(ratio(seconds, device.split.exposed_seconds)); };
   std::vector<std::string> parts;
   if (largest.group) {
-    finding.add_name("axis", worst->first);
-    parts.push_back(fmt::format("{} of it is over {}", share(worst->second), worst->first));
+    finding.add_name("axis", worst.axis);
+    parts.push_back(fmt::format("{} of it is over {}", share(worst.sum.exposed_seconds), worst.axis));
   }
   if (contains(largest.layer, "/")) {
     finding.add_name("layer", largest.layer);
-    parts.push_back(fmt::format("{} {} in the {} of {}", share(largest.exposed_seconds),
+    parts.push_back(fmt::format("{} {} in the {} of {}", share(worst.largest_seconds),
                                 parts.empty() ? "of it is" : "is", largest.op, largest.layer));
   }
   if (!parts.empty()) finding.details.push_back(fmt::format("{}", fmt::join(parts, ", and ")));

@@ -42,12 +42,7 @@ bool is_bench_result(std::string_view head) {
 }
 
 std::vector<BenchTimes> read_bench_result(Stream& content) {
-  std::string text;
-  std::string block(size_t{1} << 16, '\0');
-  while (const size_t size = content.read(block.data(), block.size())) {
-    if (text.append(block, 0, size).size() > kLargestResultBytes)
-      throw InputError("refused: a bench result of over 64 MiB");
-  }
+  const std::string text = read_whole(content, kLargestResultBytes, "refused: a bench result of over 64 MiB");
   rapidjson::Document document;
   document.Parse<rapidjson::kParseIterativeFlag>(text.data(), text.size());
   std::vector<BenchTimes> all;

@@ -21,13 +21,7 @@ constexpr size_t kLargestConfigBytes = size_t{4} << 20;
 std::string read_config_text(const std::string& path) {
   std::atomic<uint64_t> ignored = 0;
   FileStream file(path, ignored);
-  std::string text(kLargestConfigBytes + 1, '\0');
-  size_t size = 0;
-  for (size_t got = 1; got > 0 && size < text.size(); size += got)
-    got = file.read(text.data() + size, text.size() - size);
-  if (size > kLargestConfigBytes) throw InputError("it is over 4 MiB, so it is no configuration file");
-  text.resize(size);
-  return text;
+  return read_whole(file, kLargestConfigBytes, "it is over 4 MiB, so it is no configuration file");
 }
 
 }  // namespace

@@ -14,6 +14,14 @@ namespace {
 
 constexpr size_t kLongestKeptTextBytes = 400;
 
+// A large table grows eightfold. What is not yet written takes no memory, whereas each move copies all of it.
+void make_room(auto& table, size_t more) {
+  constexpr size_t kFewestItems = size_t{1} << 16;
+  constexpr size_t kMostItems = size_t{1} << 22;
+  if (table.size() + more > table.capacity() && table.size() >= kFewestItems && table.size() < kMostItems)
+    table.reserve(8 * table.size() + more);
+}
+
 // Takes off computations that call nothing that is left. What remains calls itself.
 std::vector<Id> order_callees_first(const Graph& graph) {
   const size_t count = graph.computations.size();
@@ -191,6 +199,9 @@ Id GraphBuilder::add(std::string_view name, Instruction instruction) {
   }
   if (into.names.size() + into.operand_ids.size() + name.size() + operands_.size() >= UINT32_MAX)
     throw InputError("one computation has over 4 GiB of names");
+  make_room(into.instructions, 1);
+  make_room(into.names, name.size());
+  make_room(into.operand_ids, operands_.size());
   into.names += name;
   for (const Id operand : operands_) into.operand_ids.push_back(operand);
   for (const Id callee : callees_) into.callee_ids.push_back(callee);
@@ -201,7 +212,7 @@ Id GraphBuilder::add(std::string_view name, Instruction instruction) {
   instruction.callees_end = static_cast<uint32_t>(into.callee_ids.size());
   const Id id = appended(into.instructions, instruction);
   if (graph.kind(instruction) == OpKind::kParameter) into.parameters.push_back(id);
-  scope.names.add(into, id);
+  scope.names.add(id, name);
   return id;
 }
 

@@ -53,8 +53,8 @@ class GraphBuilder {
   // kNoId when the name is unknown, as in a dump with lines missing.
   Id find(std::string_view name);
 
-  // Says early what the next instruction will be called.
-  void expect(std::string_view name) const { scopes_.back().names.prefetch(name); }
+  // Only among the latest instructions, where most operands are. It leaves no trace of a miss.
+  Id find_nearby(std::string_view name) { return scopes_.back().names.find_nearby(current(), name); }
 
   // These belong to the next instruction that is added. Unknown operands are passed over.
   void add_operand(Id id);

@@ -8,6 +8,7 @@
 
 #include "model/buffer_listing.h"
 #include "model/graph.h"
+#include "readers/graph/split_lines.h"
 
 namespace xla_doctor {
 
@@ -18,7 +19,7 @@ struct GraphSink {
   std::function<void(const std::string&)> on_note;
 };
 
-// Reads one module or report, a trimmed line at a time. Both calls may throw InputError.
+// Reads one module or report, a trimmed line at a time. Any call may throw InputError.
 class GraphParser {
  public:
   GraphParser() = default;
@@ -26,7 +27,8 @@ class GraphParser {
   GraphParser& operator=(const GraphParser&) = delete;
   virtual ~GraphParser() = default;
 
-  // False for a line that is no part of it.
+  // Both are false for a line that is no part of it. A line that looks like HLO is offered to the first, first.
+  virtual bool add_instruction(const SplitInstruction&, uint32_t /*number*/) { return false; }
   virtual bool add_line(std::string_view line, uint32_t number) = 0;
   virtual void finish(const GraphSink& sink) = 0;
 };

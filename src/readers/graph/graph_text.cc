@@ -47,20 +47,20 @@ std::string_view detect_graph_text(std::string_view head) {
 
 size_t GraphText::read(char* buffer, size_t size) {
   while (other_line_.empty()) {
-    std::optional<std::string_view> line;
+    const SplitLine* line = nullptr;
     try {
       line = lines_.next();
     } catch (const InputError&) {
       end_graph();
       throw;
     }
-    if (!line) {
+    if (line == nullptr) {
       end_graph();
       return 0;
     }
     ++line_;
-    if (const std::string_view text = trimmed(*line); !text.empty() && !take_line(text))
-      other_line_ = std::string(*line) + '\n';
+    if (const std::string_view text = trimmed(line->text); !text.empty() && !take_line(text, line->instruction))
+      other_line_ = std::string(line->text) + '\n';
   }
   if (const uint32_t blanks = std::min<size_t>(size, line_ - 1 - passed_lines_); blanks > 0) {
     std::memset(buffer, '\n', blanks);
@@ -73,9 +73,10 @@ size_t GraphText::read(char* buffer, size_t size) {
   return count;
 }
 
-bool GraphText::take_line(std::string_view line) {
+bool GraphText::take_line(std::string_view line, const std::optional<SplitInstruction>& instruction) {
   if (take_record_line(line)) return true;
   try {
+    if (parser_ && instruction && parser_->add_instruction(*instruction, line_)) return true;
     if (parser_ && parser_->add_line(line, line_)) return true;
     const std::string_view kind = kind_started_by(line);
     if (kind.empty()) return is_refused_ || record_.has_value();
@@ -147,6 +148,18 @@ void GraphText::refuse(const std::exception& error) {
   sink_.on_note(fmt::format("refused the graph at line {}: {}", graph_line_, error.what()));
   parser_.reset();
   is_refused_ = true;
+}
+
+Graph read_whole_graph(Stream& content, std::string_view name) {
+  Graph read;
+  GraphText text(content, {[&](Graph& graph) { read = std::move(graph); }, [](const BufferListing&) {},
+                           [](const std::string&) {}});
+  for (std::string rest(1 << 12, 0); text.read(rest.data(), rest.size()) > 0;) {
+  }
+  if (!read.is_whole || read.has_unknown_operands)
+    throw InputError(
+        fmt::format("the graph of {} could not be read; it may be from a later JAX than this xla-doctor knows", name));
+  return read;
 }
 
 }  // namespace xla_doctor

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "io/long_lines.h"
 #include "readers/graph/graph_parser.h"
 
 namespace xla_doctor {
@@ -38,12 +37,12 @@ class GraphText final : public Stream {
     bool is_rerun = false;
   };
 
-  bool take_line(std::string_view line);
+  bool take_line(std::string_view line, const std::optional<SplitInstruction>& instruction);
   bool take_record_line(std::string_view line);
   void end_graph();
   void refuse(const std::exception& error);
 
-  LongLines lines_;
+  SplitLines lines_;
   GraphSink sink_;
   std::unique_ptr<GraphParser> parser_;
   std::optional<Record> record_;
@@ -54,5 +53,8 @@ class GraphText final : public Stream {
   uint32_t passed_lines_ = 0;
   std::string other_line_;
 };
+
+// The graph of a file that holds one, called `name` in the InputError that any gap in it throws.
+Graph read_whole_graph(Stream& content, std::string_view name);
 
 }  // namespace xla_doctor

@@ -25,9 +25,29 @@ Donation parse_alias_target(std::string_view text) {
 
 class HloParser final : public GraphParser {
  public:
+  bool add_instruction(const SplitInstruction& line, uint32_t number) override {
+    if (!is_open_) return false;
+    Instruction instruction{.opcode = builder_.opcode(line.head.opcode)};
+    const Id type = instruction.type = builder_.hlo_type(line.head.type);
+    read_operands(line, instruction);
+    // The copies of a loop's op end alike, and that end is most of a line.
+    const uint64_t key = hash_of(line.attributes_hash, instruction.opcode, instruction.attributes,
+                                 builder_.operand_type(0), builder_.operand_type(1));
+    Ending& known = endings_[key % endings_.size()];
+    if (known.key == key) {
+      instruction = known.instruction;
+    } else if (read_attributes(line.attributes, line.head.opcode, instruction)) {
+      known = {key, instruction};
+    }
+    instruction.type = type;
+    instruction.line = number;
+    const Id id = builder_.add(line.head.name, instruction);
+    if (line.is_root) builder_.current().root = id;
+    return true;
+  }
+
   bool add_line(std::string_view line, uint32_t number) override {
     if (graph().line == 0) graph().line = number;
-    if (is_open_ && add_instruction(line, number)) return true;
     if (has_prefix(line, "HloModule ")) {
       if (graph().line != number) return false;
       read_header(after(line, " "));
@@ -108,30 +128,6 @@ class HloParser final : public GraphParser {
     table_.clear();
   }
 
-  bool add_instruction(std::string_view line, uint32_t number) {
-    const bool is_root = has_prefix(line, "ROOT ");
-    const auto head = parse_instruction_head(is_root ? line.substr(5) : line);
-    if (!head) return false;
-    Instruction instruction{
-        .opcode = builder_.opcode(head->opcode), .type = builder_.hlo_type(head->type), .line = number};
-    builder_.expect(head->name);
-    const std::string_view rest = read_operands(*head, instruction);
-    // The copies of a loop's op end alike, and that end is most of a line.
-    const uint64_t key = hash_of(hash_text(rest), instruction.opcode, instruction.attributes, builder_.operand_type(0),
-                                 builder_.operand_type(1));
-    Ending& known = endings_[key % endings_.size()];
-    if (known.key == key) {
-      known.instruction.type = instruction.type;
-      known.instruction.line = number;
-      instruction = known.instruction;
-    } else if (read_attributes(rest, head->opcode, instruction)) {
-      known = {key, instruction};
-    }
-    const Id id = builder_.add(head->name, instruction);
-    if (is_root) builder_.current().root = id;
-    return true;
-  }
-
   // True if they changed nothing but `instruction`.
   bool read_attributes(std::string_view text, std::string_view opcode, Instruction& instruction) {
     Attributes attributes;
@@ -150,6 +146,7 @@ class HloParser final : public GraphParser {
 
   // From JAX 0.12, an element of a tuple is "%tuple#1", with no instruction of its own.
   Id operand_named(std::string_view item) {
+    if (const Id id = builder_.find_nearby(item.substr(item.front() == '%' ? 1 : 0)); id != kNoId) return id;
     std::string_view name = trailing_name(item);
     if (item.size() == name.size() || item[item.size() - name.size() - 1] != '#') return builder_.find(name);
     const size_t first = item.find('#');
@@ -166,16 +163,17 @@ class HloParser final : public GraphParser {
     return id;
   }
 
-  std::string_view read_operands(const InstructionHead& head, Instruction& instruction) {
+  void read_operands(const SplitInstruction& line, Instruction& instruction) {
     const OpKind kind = graph().kind(instruction);
     if (kind != OpKind::kParameter && kind != OpKind::kConstant) {
-      return for_each_item(head.rest, [&](std::string_view item) { builder_.add_operand(operand_named(item)); });
+      for (const std::string_view item : std::span(line.operands, line.operand_count))
+        builder_.add_operand(operand_named(item));
+      return;
     }
-    const std::string_view value = before(head.rest, ")");
+    const std::string_view value = before(line.head.rest, ")");
     instruction.attributes = static_cast<uint32_t>(hash_text(value));
     instruction.number =
         kind == OpKind::kConstant ? builder_.literal(value) : saturated(leading_number(value).value_or(0));
-    return after(head.rest, ")");
   }
 
   void read_attribute(std::string_view item, Instruction& instruction, Attributes& later) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -11,27 +14,32 @@
 namespace xla_doctor {
 
 // Finds an instruction by its name. At eight bytes a slot it is a third the size of a standard map, which alone
-// would outweigh the text of a large module.
+// would outweigh the text of a large module. Its slots are in no cache, so names go in only once a search fails, and
+// then many at a time.
 class NameTable {
  public:
-  Id find(const Computation& computation, std::string_view name) const {
-    // Most instructions use the one before them.
-    if (const Id last = computation.size() - 1; last != kNoId && computation.name_of(last) == name) return last;
+  // Ids count up from 0.
+  void add(Id id, std::string_view name) { latest_tags_[id % kLatestCount] = tag_of(name); }
+
+  Id find_nearby(const Computation& computation, std::string_view name) const {
+    const uint32_t tag = tag_of(name);
+    for (Id id = computation.size(), end = id - std::min(id, kLatestCount); id-- > end;) {
+      if (latest_tags_[id % kLatestCount] == tag && computation.name_of(id) == name) return id;
+    }
+    return kNoId;
+  }
+
+  Id find(const Computation& computation, std::string_view name) {
+    Id id = find_nearby(computation, name);
+    if (id == kNoId && count_ > 0) id = slots_[position(computation, name, tag_of(name))].id;
+    if (id != kNoId || count_ + kLatestCount >= computation.size()) return id;
+    take_in_the_rest(computation);
     return slots_[position(computation, name, tag_of(name))].id;
   }
 
-  // In a large computation its slot is not in any cache.
-  void prefetch(std::string_view name) const { __builtin_prefetch(&slots_[tag_of(name) & (slots_.size() - 1)], 1); }
-
-  // A name that is defined twice means its later instruction.
-  void add(const Computation& computation, Id id) {
-    if (++count_ * 2 > slots_.size()) grow();
-    const std::string_view name = computation.name_of(id);
-    const uint32_t tag = tag_of(name);
-    slots_[position(computation, name, tag)] = {tag, id};
-  }
-
  private:
+  static constexpr Id kLatestCount = 16;
+
   struct Slot {
     uint32_t tag = 0;
     Id id = kNoId;
@@ -47,8 +55,19 @@ class NameTable {
     return at;
   }
 
-  void grow() {
-    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 2))) {
+  void take_in_the_rest(const Computation& computation) {
+    if (const size_t size = std::bit_ceil(size_t{2} * computation.size()); size > slots_.size()) grow(size);
+    for (; count_ < computation.size(); ++count_) {
+      if (const Id later = count_ + kLatestCount; later < computation.size())
+        __builtin_prefetch(&slots_[tag_of(computation.name_of(later)) & (slots_.size() - 1)], 1);
+      const std::string_view name = computation.name_of(count_);
+      const uint32_t tag = tag_of(name);
+      slots_[position(computation, name, tag)] = {tag, count_};
+    }
+  }
+
+  void grow(size_t size) {
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(size))) {
       if (slot.id == kNoId) continue;
       size_t at = slot.tag & (slots_.size() - 1);
       while (slots_[at].id != kNoId) at = (at + 1) & (slots_.size() - 1);
@@ -56,8 +75,9 @@ class NameTable {
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(32);
-  size_t count_ = 0;
+  std::array<uint32_t, kLatestCount> latest_tags_{};
+  std::vector<Slot> slots_;
+  Id count_ = 0;  // The instructions below it are in the slots.
 };
 
 }  // namespace xla_doctor

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/text.h"
-#include "readers/log/chatter.h"
 #include "readers/log/compile_lines.h"
 #include "readers/log/identity_lines.h"
 #include "readers/log/line_cleaning.h"
@@ -27,9 +26,6 @@ namespace xla_doctor {
 namespace {
 
 constexpr int kMostDetailLines = 3;
-
-// Less text than this is one record of an export, or too short to repeat itself.
-constexpr size_t kBytesWorthKnowingChatter = 16 << 10;
 
 // The message patterns' triggers, then the software marks', then those of JAX's compile lines.
 std::vector<std::string_view> trigger_texts() {
@@ -96,24 +92,22 @@ class LineParser {
     }
   }
 
-  // For a line with no escapes, in a text that gives no time of its own.
-  void parse_or_pass_over(std::string_view line, const LineOrigin& origin) {
-    if (detail_lines_left_ == 0 && chatter_.has(line)) {
-      passed_over_ = line;
-      return;
-    }
-    const size_t event_count = batch_.events.size();
-    is_plain_ = false;
-    const bool has_time = static_cast<bool>(parse_line(line, origin, false).time);
-    if (has_time && is_plain_ && batch_.events.size() == event_count && !other_digits_could_trigger(line))
-      chatter_.add(line);
+  // For a line with no escapes, which follows the one before it in memory.
+  void parse_or_pass_over(std::string_view line, const LineOrigin& origin, LineForms& forms) {
+    LineForm* const form = detail_lines_left_ == 0 ? forms.of(line) : nullptr;
+    if (form == nullptr || !form->says_nothing) return parse_and_learn(line, origin, form);
+    const char* const first = passed_over_.empty() ? line.data() : passed_over_.data();
+    passed_over_ = {first, line.data() + line.size()};
   }
 
-  // Of the lines that were passed over, only the last one's time can matter.
+  // Of the lines that were passed over, only the last time can matter.
   void catch_up_on_time() {
-    LineOrigin origin;
-    if (!passed_over_.empty()) strip_prefix(std::exchange(passed_over_, {}), origin);
-    if (origin.time) batch_.last_time = origin.time;
+    for (LineOrigin origin; !passed_over_.empty();) {
+      const std::string_view line = last_part(passed_over_, '\n');
+      strip_prefix(line, origin);
+      if (origin.time) batch_.last_time = origin.time;
+      passed_over_.remove_suffix(origin.time ? passed_over_.size() : std::min(passed_over_.size(), line.size() + 1));
+    }
   }
 
   LineOrigin parse_line(std::string_view line, LineOrigin origin, bool may_have_escapes) {
@@ -135,6 +129,19 @@ class LineParser {
   }
 
  private:
+  [[gnu::noinline]] void parse_and_learn(std::string_view line, const LineOrigin& origin, LineForm* form) {
+    const size_t event_count = batch_.events.size();
+    has_trigger_ = true;
+    is_plain_ = false;
+    form_ = form;
+    parse_line(line, origin, false);
+    form_ = nullptr;
+    // Most forms of some logs never come again, so the first is not worth the check.
+    if (form == nullptr || form->times_parsed == 2 || ++form->times_parsed < 2) return;
+    form->has_no_trigger = !has_trigger_ && !other_digits_could_trigger(line);
+    form->says_nothing = form->has_no_trigger && is_plain_ && batch_.events.size() == event_count;
+  }
+
   template <typename Content>
   bool emit(const std::optional<Content>& content, std::string_view text, const LineOrigin& origin) {
     if (content) batch_.events.push_back({origin, text, *content, batch_.last_time});
@@ -155,7 +162,8 @@ class LineParser {
     }
     const bool is_detail = continues_exception(message, origin, is_block_line);
     if (origin.is_fatal) emit(std::optional(fatal_line(line, message)), message, origin);
-    if (!scan_triggers(line, message, origin, is_block_line) || is_block_line) return;
+    const bool needs_scan = form_ == nullptr || !form_->has_no_trigger;
+    if ((needs_scan && !scan_triggers(line, message, origin, is_block_line)) || is_block_line) return;
     if (message == "Killed") return emit(Signal::kKilled, message, origin);
     const std::optional<Message> exception = parse_exception_line(message);
     if (emit(exception, message, origin) && exception->signal != Signal::kPossibleException) {
@@ -169,10 +177,11 @@ class LineParser {
       emit(Signal::kStatusError, message, origin);  // People often paste an error from its status on.
     }
     emit(parse_identity_line(message, static_cast<bool>(origin.time)), message, origin);
-    const StepHints hints = find_step_hints(message);
+    const StepHints hints = form_ != nullptr && form_->hints ? *form_->hints : find_step_hints(message);
+    if (form_ != nullptr) form_->hints = hints;
     parse_steps(message, hints, origin);
-    is_plain_ = !has_trigger_ && !hints.bar && !hints.counter && !hints.non_finite && is_letter(message.front()) &&
-                !may_name_rank(message);
+    is_plain_ =
+        !hints.bar && !hints.counter && !hints.non_finite && is_letter(message.front()) && !may_name_rank(message);
   }
 
   // TensorFlow numbers its root errors and names their nodes, also after a long stack. A failed check gives its
@@ -250,13 +259,13 @@ class LineParser {
   int detail_lines_left_ = 0;
   bool has_trigger_ = false;
   bool is_plain_ = false;  // No parser looked at the last line's numbers.
-  Chatter chatter_;
-  std::string_view passed_over_;
+  LineForm* form_ = nullptr;
+  std::string_view passed_over_;  // The latest lines, all of them in a row.
 };
 
 }  // namespace
 
-int64_t parse_lines(std::string_view text, LineOrigin origin, EventBatch& batch) {
+int64_t parse_lines(std::string_view text, LineOrigin origin, EventBatch& batch, LineForms* forms) {
   LineParser parser(batch);
   RareByte escape(text, '\x1B');
   RareByte ampersand(text, '&');
@@ -264,7 +273,6 @@ int64_t parse_lines(std::string_view text, LineOrigin origin, EventBatch& batch)
   RareByte carriage_return(text, '\r');
   RareByte backslash(text, '\\');
   const int64_t first_line = origin.line;
-  const bool may_have_chatter = text.size() >= kBytesWorthKnowingChatter && !origin.time;
   for (size_t start = 0; start < text.size();) {
     const size_t end = std::min(text.find('\n', start), text.size());
     std::string_view line = text.substr(start, end - start);
@@ -275,11 +283,13 @@ int64_t parse_lines(std::string_view text, LineOrigin origin, EventBatch& batch)
     if ((no_break_space.occurs_before(end) || has_ampersand) && has_web_characters(line))
       line = batch.rewritten_lines.emplace_back(without_web_characters(line));
     if (carriage_return.occurs_before(end)) {
+      parser.catch_up_on_time();
       parser.parse_redrawn_line(line, origin, backslash.occurs_before(end));
-    } else if (const bool has_escapes = backslash.occurs_before(end); has_escapes || !may_have_chatter) {
+    } else if (const bool has_escapes = backslash.occurs_before(end);
+               has_escapes || forms == nullptr || line.data() != text.data() + start) {
       parser.parse_line(line, origin, has_escapes);
     } else {
-      parser.parse_or_pass_over(line, origin);
+      parser.parse_or_pass_over(line, origin, *forms);
     }
     if (end < text.size()) ++origin.line;
     start = end + 1;

@@ -4,11 +4,13 @@
 #include <string_view>
 
 #include "model/log_event.h"
+#include "readers/log/line_forms.h"
 
 namespace xla_doctor {
 
 // Appends the events in `text`, whole lines that start at `origin.line`, and returns how many newlines it
-// has. `origin` also gives the host and time of lines that do not name their own.
-int64_t parse_lines(std::string_view text, LineOrigin origin, EventBatch& batch);
+// has. `origin` also gives the host and time of lines that do not name their own; `forms` is for a text
+// that gives none.
+int64_t parse_lines(std::string_view text, LineOrigin origin, EventBatch& batch, LineForms* forms = nullptr);
 
 }  // namespace xla_doctor

@@ -20,6 +20,8 @@ namespace {
 
 // Past this, reading and reducing, which are serial, are what the threads wait for.
 constexpr size_t kMostThreadsPerLog = 8;
+// Less text hardly repeats itself.
+constexpr size_t kBytesWorthKnowingForms = 16 << 10;
 
 // Each thread reads a block and parses it. Whoever then finds the oldest parsed blocks ready hands them on,
 // so no thread waits for its turn unless it is several blocks ahead.
@@ -29,6 +31,7 @@ class BlockPipeline {
       : blocks_(blocks), sink_(sink), slots_(2 * threads) {}
 
   void work() {
+    LineForms forms;
     for (;;) {
       std::unique_lock reading(read_mutex_);
       Slot* slot = free_slot();
@@ -38,7 +41,8 @@ class BlockPipeline {
       reading.unlock();
       try {
         slot->batch.clear();
-        slot->newlines = parse_lines(block, {}, slot->batch);
+        slot->newlines =
+            parse_lines(block, {}, slot->batch, block.size() >= kBytesWorthKnowingForms ? &forms : nullptr);
         deliver_ready(*slot);
       } catch (...) {
         abandon();

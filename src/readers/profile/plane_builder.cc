@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/scanner.h"
+#include "readers/profile/wire_cursor.h"
 
 namespace xla_doctor {
 namespace {
@@ -49,6 +50,12 @@ void for_each_message(std::string_view message, uint32_t tag, Visit visit) {
 }  // namespace
 
 uint32_t PlaneBuilder::kind_for_id(int64_t id) {
+  const auto index = static_cast<uint64_t>(id);
+  return index < kind_by_small_id_.size() && kind_by_small_id_[index] != 0 ? kind_by_small_id_[index] - 1
+                                                                           : kind_for_rare_id(id);
+}
+
+uint32_t PlaneBuilder::kind_for_rare_id(int64_t id) {
   constexpr uint64_t kSmallIds = 1 << 20;
   const bool is_small = static_cast<uint64_t>(id) < kSmallIds;
   if (is_small && kind_by_small_id_.size() <= static_cast<size_t>(id))
@@ -66,29 +73,25 @@ void PlaneBuilder::add_event(std::string_view message, Picoseconds track_start) 
   int stats = 0;
   TimelineEvent event;
   // Fields come in the order of their numbers, so what follows the duration is stats.
-  for (pbf_reader reader(message.data(), message.size());
-       (needs_event_stats_ || event.duration == 0 || event.start == 0 || id == 0) && reader.next();) {
-    switch (reader.tag_and_type()) {
-      case tag_and_type(1, kVarint):
-        id = reader.get_int64();
-        break;
-      case tag_and_type(2, kVarint):
-        event.start = std::clamp(reader.get_int64(), -kLongestTime, kLongestTime);
-        break;
-      case tag_and_type(3, kVarint):
-        event.duration = std::clamp<Picoseconds>(reader.get_int64(), 0, kLongestTime);
-        break;
-      case tag_and_type(5, kVarint):
-        return;  // A count of occurrences, with no place in time.
-      default:
-        stats += reader.tag() == 4 ? 1 : 0;
-        reader.skip();
+  for (WireCursor fields(message);
+       (needs_event_stats_ || event.duration == 0 || event.start == 0 || id == 0) && !fields.done();) {
+    const uint64_t key = fields.short_varint();
+    if (key == tag_and_type(1, kVarint)) {
+      id = static_cast<int64_t>(fields.varint());
+    } else if (key == tag_and_type(2, kVarint)) {
+      event.start = std::clamp(static_cast<int64_t>(fields.varint()), -kLongestTime, kLongestTime);
+    } else if (key == tag_and_type(3, kVarint)) {
+      event.duration = std::clamp<Picoseconds>(static_cast<int64_t>(fields.varint()), 0, kLongestTime);
+    } else if (key == tag_and_type(5, kVarint)) {
+      return;  // A count of occurrences, with no place in time.
+    } else {
+      stats += key >> 3 == 4 ? 1 : 0;
+      fields.skip_value_of(key);
     }
   }
   if (event.duration < kShortestHostEvent && stats < kStatsOfAnOp && is_host_) return;
-  event.start = std::clamp(event.start + track_start, -kLongestTime, kLongestTime);
-  event.kind = kind_for_id(id);
-  plane.tracks.back().events.push_back(event);
+  plane.tracks.back().events.emplace_back() = {std::clamp(event.start + track_start, -kLongestTime, kLongestTime),
+                                               event.duration, kind_for_id(id)};
   if (!needs_event_stats_) return;
   std::deque<std::string>& blocks = stats_.back();
   if (blocks.empty() || blocks.back().size() > kStatBlockBytes) blocks.emplace_back();
@@ -104,6 +107,7 @@ void PlaneBuilder::add_stat_metadata(std::string_view entry) {
   const auto [id, message] = map_entry(entry);
   StatName& known = stat_names_[id];
   for_each_message(message, 2, [&](std::string_view name) { known = {stat_named(name), std::string(name)}; });
+  if (static_cast<uint64_t>(id) < stat_by_small_id_.size()) stat_by_small_id_[static_cast<size_t>(id)] = known.stat;
 }
 
 std::pair<Stat, StatValue> PlaneBuilder::decode_stat(std::string_view message) const {
@@ -112,9 +116,13 @@ std::pair<Stat, StatValue> PlaneBuilder::decode_stat(std::string_view message) c
   for (pbf_reader reader(message.data(), message.size()); reader.next();) {
     switch (reader.tag_and_type()) {
       case tag_and_type(1, kVarint): {
-        const auto found = stat_names_.find(reader.get_int64());
-        if (found == stat_names_.end() || found->second.stat == Stat::kUnused) return {};
-        stat = found->second.stat;
+        const int64_t id = reader.get_int64();
+        if (static_cast<uint64_t>(id) < stat_by_small_id_.size()) {
+          stat = stat_by_small_id_[static_cast<size_t>(id)];
+        } else if (const auto found = stat_names_.find(id); found != stat_names_.end()) {
+          stat = found->second.stat;
+        }
+        if (stat == Stat::kUnused) return {};
         break;
       }
       case tag_and_type(2, protozero::pbf_wire_type::fixed64):

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <string>
 #include <string_view>
@@ -39,6 +40,7 @@ class PlaneBuilder {
   };
 
   uint32_t kind_for_id(int64_t id);
+  uint32_t kind_for_rare_id(int64_t id);
   void resolve_metadata(std::string_view message, EventKind& kind) const;
   void resolve_event(std::string_view message, TimelineEvent& event);
   std::pair<Stat, StatValue> decode_stat(std::string_view message) const;
@@ -47,6 +49,7 @@ class PlaneBuilder {
   std::unordered_map<int64_t, uint32_t> kind_by_id_;
   std::vector<std::pair<uint32_t, std::string>> metadata_;
   std::unordered_map<int64_t, StatName> stat_names_;
+  std::array<Stat, 1024> stat_by_small_id_{};
   std::vector<std::string> plane_stats_;
   std::deque<std::deque<std::string>> stats_;  // For each track, blocks of its events' messages.
   bool needs_event_stats_ = true;

@@ -14,6 +14,7 @@ enum class ProfileFormat : uint8_t { kNone, kXPlane, kTraceJson, kXPlaneSavedAsT
 
 ProfileFormat detect_profile(std::string_view head);
 
+// Its calls come one at a time, but not always on the same thread.
 struct ProfileSink {
   std::function<void(Plane&)> on_plane;  // Gets the devices and the host, in any order.
   std::function<void(std::string_view)> on_host_name;

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <charconv>
+#include <future>
 #include <limits>
+#include <memory>
 #include <protozero/pbf_reader.hpp>
 
 #include "base/text.h"
@@ -23,12 +25,26 @@ class XPlaneReader {
   XPlaneReader(Stream& content, const ProfileSink& sink) : wire_(content), sink_(sink) {}
 
   void read() {
+    try {
+      read_space();
+    } catch (...) {
+      wait_for_delivery();
+      throw;
+    }
+    wait_for_delivery();
+  }
+
+  [[noreturn]] void fail() const { wire_.fail("is damaged"); }
+
+ private:
+  void read_space() {
     while (!wire_.at_end()) {
       const WireStream::Field field = wire_.field(std::numeric_limits<uint64_t>::max());
       if (!field.has_length) continue;
       if (field.number == kPlanes) {
         read_and_deliver_plane(wire_.position() + field.value);
       } else if (field.number == kHostNames) {
+        wait_for_delivery();
         sink_.on_host_name(wire_.take(field.value));
       } else {
         wire_.skip(field.value);
@@ -36,21 +52,30 @@ class XPlaneReader {
     }
   }
 
-  [[noreturn]] void fail() const { wire_.fail("is damaged"); }
-
- private:
+  // A large plane is reduced while the next one is read.
   void read_and_deliver_plane(uint64_t end) {
-    PlaneBuilder builder;
-    builder.wants_device_durations = sink_.wants_device_durations;
+    constexpr uint64_t kBytesWorthAThread = uint64_t{1} << 20;
+    const bool is_large = end - wire_.position() > kBytesWorthAThread;
+    auto builder = std::make_unique<PlaneBuilder>();
+    builder->wants_device_durations = sink_.wants_device_durations;
     std::exception_ptr failure;
     try {
-      read_plane(end, builder);
+      read_plane(end, *builder);
     } catch (...) {
       failure = std::current_exception();
     }
-    builder.finish();
-    sink_.on_plane(builder.plane);
+    wait_for_delivery();
+    delivery_ =
+        std::async(is_large ? std::launch::async : std::launch::deferred, [this, built = std::move(builder)]() mutable {
+          built->finish();
+          sink_.on_plane(built->plane);
+          built.reset();
+        });
     if (failure) std::rethrow_exception(failure);
+  }
+
+  void wait_for_delivery() {
+    if (delivery_.valid()) delivery_.get();
   }
 
   void read_plane(uint64_t end, PlaneBuilder& builder) {
@@ -76,7 +101,8 @@ class XPlaneReader {
   }
 
   // The entry's value is an XEventMetadata, one of whose stats has the program as its bytes.
-  void deliver_program(std::string_view entry) const {
+  void deliver_program(std::string_view entry) {
+    wait_for_delivery();
     constexpr protozero::pbf_tag_type kValue = 2;
     constexpr protozero::pbf_tag_type kStats = 5;
     constexpr protozero::pbf_tag_type kBytesValue = 6;
@@ -129,6 +155,7 @@ class XPlaneReader {
   WireStream wire_;
   const ProfileSink& sink_;
   int64_t epoch_base_ = 0;
+  std::future<void> delivery_;
 };
 
 }  // namespace
