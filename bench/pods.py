@@ -39,12 +39,24 @@ def write_sweep(jobs: int) -> Path:
     return folder
 
 
-def write_digests(logs: Path) -> Path:
+def write_digests(hosts: int) -> Path:
+    """Hosts whose logs are the same get copies of one digest, under their own names."""
+    logs = write_pod(1000)
     folder = SCRATCH / "digests"
     folder.mkdir(exist_ok=True)
-    for log in logs.iterdir():
-        with (folder / f"{log.stem}.digest").open("wb") as digest:
-            subprocess.run([DOCTOR, "check", "--format", "digest", log], stdout=digest, check=True)
+    kinds, culprit = 60, 500
+    digests = {
+        host: subprocess.run(
+            [DOCTOR, "check", "--format", "digest", f"worker-{host}.log"], cwd=logs, capture_output=True, check=True
+        ).stdout
+        for host in [*range(kinds), culprit]
+    }
+    shutil.rmtree(logs)
+    for host in range(hosts):
+        like = host if host == culprit else host % kinds
+        (folder / f"worker-{host}.digest").write_bytes(
+            digests[like].replace(b"worker-%d." % like, b"worker-%d." % host)
+        )
     return folder
 
 
@@ -52,15 +64,16 @@ def main() -> int:
     met = []
     for name, write in (("logs", write_pod), ("recordings", write_hung_recordings), ("separate jobs", write_sweep)):
         folders = [write(1000), write(10_000)]
-        if write is write_pod:
-            folders.append(write_digests(folders[1]))
-        small, large, *digests = side_by_side([[DOCTOR, "check", folder] for folder in folders], 5)
+        small, large = side_by_side([[DOCTOR, "check", folder] for folder in folders], 5)
         print(f"{name}: 1,000 take {small}, and 10,000 take {large}")
         met.append(report(f"{name}: time for 10,000 against 1,000", large.seconds / small.seconds, 15, "x"))
         met.append(report(f"{name}: peak memory", large.megabytes, 1000, "MB"))
-        met += [report("10,000 digests", cost.seconds, 10, "s") for cost in digests]
         for folder in folders:
             shutil.rmtree(folder)
+    folder = write_digests(100_000)
+    (cost,) = side_by_side([[DOCTOR, "check", folder]], 3)
+    shutil.rmtree(folder)
+    met += [report("100,000 digests", cost.seconds, 20, "s"), report("  peak memory", cost.megabytes, 2000, "MB")]
     return 0 if all(met) else 1
 
 

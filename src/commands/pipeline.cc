@@ -148,24 +148,34 @@ InputFacts reduce_paths(const std::vector<std::string>& paths, const std::string
   uint64_t total_bytes = 0;
   for (const InputFile& file : files) total_bytes += file.bytes;
   const std::vector<std::optional<size_t>> twins = xplane_twins(files);
-  std::vector<InputFacts> parts(files.size());
-  {
-    ProgressLine progress(total_bytes);
-    parallel_for(files.size(), usable_cpu_count(), [&](size_t index) {
-      if (!twins[index]) parts[index] = reduce_file(files[index], stdin_name, chip, total_bytes, progress);
+  std::vector<uint8_t> is_whole_xplane(files.size());
+  InputFacts job;
+  job.sources.reserve(files.size());
+  job.inputs.reserve(files.size());
+  ProgressLine progress(total_bytes);
+  // In rounds, so that a pod's facts are not held twice.
+  constexpr size_t kFilesPerRound = 2048;
+  for (size_t first = 0, end = 0; first < files.size(); first = end) {
+    end = std::min(first + kFilesPerRound, files.size());
+    for (size_t index = first; index < end; ++index) end = std::max(end, twins[index].value_or(0) + 1);
+    std::vector<InputFacts> parts(end - first);
+    parallel_for(parts.size(), usable_cpu_count(), [&](size_t part) {
+      const size_t index = first + part;
+      if (twins[index]) return;
+      parts[part] = reduce_file(files[index], stdin_name, chip, total_bytes, progress);
+      const std::vector<InputSummary>& read = parts[part].inputs;
+      is_whole_xplane[index] = read.size() == 1 && read.front().kind == "xplane" && read.front().is_whole() ? 1 : 0;
     });
     // A trace is the slower to read, and is needed only if its xplane turned out not to be whole.
-    parallel_for(files.size(), usable_cpu_count(), [&](size_t index) {
+    parallel_for(parts.size(), usable_cpu_count(), [&](size_t part) {
+      const size_t index = first + part;
       if (!twins[index]) return;
-      const std::vector<InputSummary>& xplane = parts[*twins[index]].inputs;
-      const bool is_whole = xplane.size() == 1 && xplane.front().kind == "xplane" && xplane.front().is_whole();
-      parts[index] = is_whole ? InputFacts{.inputs = {{files[index].path, "trace", files[index].bytes}}}
-                              : reduce_file(files[index], stdin_name, chip, total_bytes, progress);
+      parts[part] = is_whole_xplane[*twins[index]] != 0
+                        ? InputFacts{.inputs = {{files[index].path, "trace", files[index].bytes}}}
+                        : reduce_file(files[index], stdin_name, chip, total_bytes, progress);
     });
+    for (InputFacts& part : parts) job.merge(std::move(part));
   }
-  InputFacts job;
-  job.sources.reserve(parts.size());
-  for (InputFacts& part : parts) job.merge(std::move(part));
   return job;
 }
 

@@ -90,8 +90,9 @@ void write_table(JsonWriter& json, const Table& table) {
           text != nullptr && table.columns[i].unit == Column::Unit::kWords) {
         const std::vector<std::string_view> words = split(*text, " ");
         json.texts(table.columns[i].key, std::vector<std::string>(words.begin(), words.end()));
-      } else if (!table.columns[i].key.empty())
+      } else if (!table.columns[i].key.empty()) {
         json_value(json, table.columns[i].key, row[i].value);
+      }
     }
   });
 }

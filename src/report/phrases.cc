@@ -62,17 +62,22 @@ std::string hosts_phrase(const Finding& finding) {
   return is_just_the_file && !stands_alone ? "" : listed(finding.hosts, kMostHostsNamed);
 }
 
+namespace {
+
 template <typename Entry>
-static std::span<const Entry> of_job(const std::vector<Entry>& sorted, size_t job) {
+std::span<const Entry> of_job(const std::vector<Entry>& sorted, size_t job) {
   return {std::ranges::lower_bound(sorted, job, {}, &Entry::job),
           std::ranges::upper_bound(sorted, job, {}, &Entry::job)};
 }
+
+}  // namespace
 
 std::vector<JobSection> job_sections(const Diagnosis& diagnosis) {
   const size_t count = diagnosis.jobs.size();
   if (count < 2) return {{"", diagnosis.findings, diagnosis.ruled_out}};
   std::vector<JobSection> sections;
   const size_t with_findings = diagnosis.findings.empty() ? 0 : diagnosis.findings.back().job + 1;
+  sections.reserve(with_findings + 1);
   for (size_t job = 0; job < with_findings; ++job) {
     sections.push_back({fmt::format("job {} of {}: {}", job + 1, count, diagnosis.jobs[job]),
                         of_job(diagnosis.findings, job), of_job(diagnosis.ruled_out, job)});

@@ -111,6 +111,7 @@ class LifetimeTracer {
       for (const Id operand : computation.operands(id)) last_users[operand] = id;
     }
     std::vector<std::pair<Id, size_t>> offsets;
+    offsets.reserve(computation.parameters.size());
     size_t offset = 0;
     for (const Id parameter : computation.parameters)
       offsets.emplace_back(

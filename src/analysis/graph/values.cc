@@ -58,7 +58,7 @@ Value ValueFlow::value_of(Id id) const {
   for (const Id operand : operands) {
     const Value& input = values[operand];
     value.number = mixed(value.number, input.number);
-    if (input.depth > value.depth) value.depth = input.depth;
+    value.depth = std::max<uint32_t>(value.depth, input.depth);
     if (input.root == Value::kTrivial) continue;
     value.root = value.root == Value::kTrivial || value.root == input.root ? input.root : kNoId;
     value.is_sliced |= input.is_sliced;

@@ -1,6 +1,7 @@
 #include "analysis/jobs/assemble.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -19,10 +20,21 @@
 namespace xla_doctor {
 namespace {
 
+// A fragment is kilobytes, so each is moved once.
+void sort_by_path(std::vector<SourceFacts>& sources) {
+  std::vector<size_t> order(sources.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, natural_less, [&](size_t at) { return std::string_view(sources[at].source.path); });
+  if (std::ranges::is_sorted(order)) return;
+  std::vector<SourceFacts> sorted;
+  sorted.reserve(sources.size());
+  for (const size_t at : order) sorted.push_back(std::move(sources[at]));
+  sources = std::move(sorted);
+}
+
 std::vector<PlacedSource> fragments_in_order(InputFacts& facts) {
   tell_digests_apart(facts);
-  std::ranges::stable_sort(facts.sources, natural_less,
-                           [](const SourceFacts& one) { return std::string_view(one.source.path); });
+  sort_by_path(facts.sources);
   drop_duplicate_captures(facts);
   fold_dumps(facts.sources);
   tidy_recorded_runs(facts);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -20,21 +21,20 @@ namespace {
 // Picks the process that each fragment is a view of.
 class ProcessPicker {
  public:
-  explicit ProcessPicker(const std::vector<Process>& processes) : processes_(processes) {}
-
-  size_t pick(const PlacedSource& source, size_t profile_count) {
+  // It is a new one if the answer is the count of `processes`.
+  size_t pick(const PlacedSource& source, std::span<const Process> processes, size_t profile_count) {
     // Ranks run the same programs, so the first will do.
     if (source.is_anonymous()) return 0;
     if (source.profile) {
       const auto host = hosts_.find(source.source.host);
-      const size_t index = host != hosts_.end()                           ? host->second
-                           : processes_.size() == 1 && profile_count == 1 ? 0
-                                                                          : processes_.size();
+      const size_t index = host != hosts_.end()                          ? host->second
+                           : processes.size() == 1 && profile_count == 1 ? 0
+                                                                         : processes.size();
       // Two captures are of two times, and each is judged by itself.
-      return index < processes_.size() && !processes_[index].devices.empty() ? processes_.size() : index;
+      return index < processes.size() && !processes[index].devices.empty() ? processes.size() : index;
     }
     const Course& course = source.course;
-    size_t index = processes_.size();
+    size_t index = processes.size();
     if (course.rank && course.rank_count > 1 && !source.watch)
       index = ranks_.try_emplace(*course.rank, index).first->second;
     // Runs side by side on one host are not one process.
@@ -48,7 +48,6 @@ class ProcessPicker {
   }
 
  private:
-  const std::vector<Process>& processes_;
   std::map<std::string, size_t> keys_;
   std::map<std::string, size_t> hosts_;
   std::map<double, size_t> ranks_;
@@ -74,23 +73,27 @@ Attempt build_attempt(const AttemptDraft& draft, std::vector<PlacedSource>& sour
     return std::tuple(source.is_anonymous(), source.profile.has_value(), !source.watch || source.watch->is_supervisor,
                       source.source.named_host.empty(), index);
   });
-  std::vector<Process> views;
-  views.reserve(order.size());
-  for (const size_t index : order) views.push_back(process_from(sources[index]));
-  share_progress(views);
-
   Attempt attempt{.course = draft.course, .finished = draft.finished, .is_restart = draft.is_restart};
   std::vector<Process>& processes = attempt.processes;
-  processes.reserve(views.size());
+  processes.reserve(order.size());
+  for (const size_t index : order) processes.push_back(process_from(sources[index]));
+  share_progress(processes);
+
+  // Views are merged in place: the first `count` are whole processes.
   const auto profile_count = static_cast<size_t>(
       std::ranges::count_if(order, [&](size_t index) { return sources[index].profile.has_value(); }));
-  ProcessPicker picker(processes);
+  ProcessPicker picker;
   std::vector<size_t> picks;
+  size_t count = 0;
   for (size_t i = 0; i < order.size(); ++i) {
-    const size_t pick = picks.emplace_back(picker.pick(sources[order[i]], profile_count));
-    pick < processes.size() ? merge_process(processes[pick], std::move(views[i]))
-                            : processes.push_back(std::move(views[i]));
+    const size_t pick = picks.emplace_back(picker.pick(sources[order[i]], {processes.data(), count}, profile_count));
+    if (pick < count) {
+      merge_process(processes[pick], std::move(processes[i]));
+    } else if (count++ < i) {
+      processes[pick] = std::move(processes[i]);
+    }
   }
+  processes.resize(count);
   tell_namesakes_apart(processes);
   for (size_t i = 0; i < order.size(); ++i) sources[order[i]].name = processes[picks[i]].name;
   add_sources_to_failures(processes);

@@ -88,9 +88,11 @@ void merge_programs(Process& process, GraphFacts& other) {
 
 }  // namespace
 
-Process process_from(const PlacedSource& source) {
+Process process_from(PlacedSource& source) {
   const std::string& path = source.source.path;
+  std::vector<StepPoint> points = source.timing ? std::move(source.timing->points) : std::vector<StepPoint>();
   Process process{static_cast<const Observations&>(source), source.name};
+  if (process.timing) process.timing->points = std::move(points);
   if (!process.course.rank) process.course.rank = rank_in_prefix(source.source.process);
   for (auto& entry : process.compiles) {
     entry.second.span_seconds = process.wall_seconds.value_or(0);

@@ -297,6 +297,7 @@ std::optional<DeviceActivity> reduce_device_plane(Plane& plane, const std::strin
   device.facts.name = name;
   if (const Track* steps = find_track(plane, "Steps")) {
     std::vector<Picoseconds> starts;
+    starts.reserve(steps->events.size());
     for (const TimelineEvent& step : steps->events) starts.push_back(step.start);
     if (starts.size() >= kRunsThatSpareTheEdges) starts.erase(starts.begin());
     if (starts.size() == 1) starts.push_back(steps->events.back().end());

@@ -52,7 +52,7 @@ std::vector<double> program_seconds(const Plane& plane, const DeviceRuns& runs, 
 std::vector<double> gpu_gemm_seconds(Plane& plane) {
   std::vector<const Track*> streams;
   IntervalSet busy;
-  for (Track& track : plane.tracks) {
+  for (const Track& track : plane.tracks) {
     if (!track.name.starts_with("Stream #")) continue;
     streams.push_back(&track);
     for (const TimelineEvent& kernel : track.events) {

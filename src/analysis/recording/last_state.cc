@@ -37,7 +37,7 @@ Wait::Kind wait_kind(const HostTask& task, const Recording& recording) {
 
 std::optional<Wait> last_state(const ProcessView& process) {
   const Recording& recording = process.recording;
-  HostTask task = last_task(process);
+  const HostTask task = last_task(process);
   Wait wait{.kind = wait_kind(task, recording),
             .dumps = 1,
             .seconds = recording.silence ? recording.silence->seconds : 0,

@@ -55,6 +55,7 @@ std::optional<TensorPile> largest_pile(ProcessView& process) {
   const auto made = recording.counters.find("CreateXlaTensor");
   if (made == recording.counters.end()) return std::nullopt;
   std::vector<Microseconds> cuts;
+  cuts.reserve(recording.executions.size());
   for (const Interval& execution : recording.executions) cuts.push_back(execution.start);
   for (const Recording::Compile& compile : recording.compiles) cuts.push_back(compile.start);
   std::ranges::sort(cuts);

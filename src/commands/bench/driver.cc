@@ -41,6 +41,11 @@ GemmDriver::GemmDriver(const std::string& python, const std::vector<std::string>
                                    std::generic_category().message(error)));
     const std::string line = receive();
     const std::vector<std::string_view> fields = split(line, "\t");
+    if (contains(line, "No module named 'jax'"))
+      throw UsageError(
+          fmt::format("{0} has no JAX: {0} -m pip install 'jax[tpu]', or for a GPU 'jax[cuda12]'. "
+                      "--python names another interpreter",
+                      python));
     if (fields.size() != 6) throw UsageError(fmt::format("{} cannot run the GEMMs: {}", python, line));
     greeting_ = {leading_integer(fields[0]).value_or(0),
                  leading_integer(fields[1]).value_or(1),

@@ -92,6 +92,8 @@ void read_value(const Json& json, Value& value, DigestReading& reading) {
       read_value(entry.value, value[std::string(text_of(entry.name))], reading);
   } else if constexpr (requires { value.begin(); }) {
     require(json.IsArray());
+    // Bounded, since an element can be far larger than its text.
+    if constexpr (requires { value.reserve(1); }) value.reserve(std::min<size_t>(json.Size(), 1024));
     for (const Json& element : json.GetArray()) {
       if (std::is_same_v<typename Value::value_type, Incident> && reading.skips(element)) continue;
       typename Value::value_type item{};

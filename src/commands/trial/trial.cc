@@ -101,7 +101,7 @@ Trial::Trial(TrialOptions options)
     remove_scratch_folder(folder_);
     throw ScriptError(
         "a sandbox is needed, since the script could change or delete your files, and bubblewrap 0.11 or later could "
-        "not make one. Install the package bubblewrap, or accept that risk with --no-sandbox" +
+        "not make one. Install it (sudo apt-get install bubblewrap), or accept that risk with --no-sandbox" +
         problem);
   }
   options_.command = std::move(job);

@@ -156,7 +156,7 @@ Graph read_whole_graph(Stream& content, std::string_view name) {
                            [](const std::string&) {}});
   for (std::string rest(1 << 12, 0); text.read(rest.data(), rest.size()) > 0;) {
   }
-  if (!read.is_whole || read.has_unknown_operands)
+  if (!read.is_whole || read.entry == kNoId || read.has_unknown_operands)
     throw InputError(
         fmt::format("the graph of {} could not be read; it may be from a later JAX than this xla-doctor knows", name));
   return read;

@@ -137,7 +137,8 @@ class LineParser {
     parse_line(line, origin, false);
     form_ = nullptr;
     // Most forms of some logs never come again, so the first is not worth the check.
-    if (form == nullptr || form->times_parsed == 2 || ++form->times_parsed < 2) return;
+    if (form == nullptr || form->times_parsed == 2) return;
+    if (++form->times_parsed == 1) return;
     form->has_no_trigger = !has_trigger_ && !other_digits_could_trigger(line);
     form->says_nothing = form->has_no_trigger && is_plain_ && batch_.events.size() == event_count;
   }
