@@ -18,6 +18,7 @@ add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitial
 
 include(cmake/Dependencies.cmake)
 include(cmake/Generated.cmake)
+include(cmake/Notices.cmake)
 include(cmake/PageTemplate.cmake)
 
 # An object library for each folder, so that they build in parallel.
@@ -67,8 +68,10 @@ endif()
 
 if(SKBUILD)
   install(TARGETS xla-doctor DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(FILES ${NOTICES_FILE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 else()
   install(TARGETS xla-doctor)
+  install(FILES ${NOTICES_FILE} LICENSE DESTINATION share/doc/xla-doctor)
 endif()
 
 if(XLA_DOCTOR_TESTS)

@@ -3,7 +3,7 @@ PYTHON := $(VENV)/bin/python
 CPP_FILES = $(shell find src tests fuzz -name '*.cc' -o -name '*.h')
 FUZZ_SECONDS ?= 60
 
-.PHONY: build demo test snapshots sanitize lint format install-check bench fuzz clean
+.PHONY: build demo test snapshots sanitize lint format dist install-check bench fuzz clean
 
 build:
 	@scripts/install-packages.sh build
@@ -31,7 +31,7 @@ snapshots: build $(VENV)/ready
 	UPDATE_SNAPSHOTS=1 $(PYTHON) -m pytest -q tests/test_snapshots.py
 
 sanitize:
-	@scripts/install-packages.sh build
+	@scripts/install-packages.sh build sanitize
 	cmake --preset sanitize
 	cmake --build build/sanitize --target xla-doctor-tests
 	build/sanitize/tests/xla-doctor-tests --gtest_brief=1
@@ -42,24 +42,31 @@ lint: build $(VENV)/ready
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
-	run-clang-tidy -quiet -p build/release -extra-arg=-Wno-unused-command-line-argument
+	run-clang-tidy-22 -quiet -p build/release
 
 format: $(VENV)/ready
 	@clang-format -i $(CPP_FILES)
 	$(PYTHON) -m ruff format
 
+dist: $(VENV)/ready
+	@scripts/install-packages.sh dist
+	rm -rf dist
+	scripts/make-dist.sh $(PYTHON) dist
+	scripts/fetch-lgpl-sources.sh dist/sources
+
 install-check: $(VENV)/ready
+	@scripts/install-packages.sh dist sandbox
 	scripts/check-install.sh $(PYTHON)
 
 bench: build $(VENV)/ready build/peers/ready
 	@scripts/install-packages.sh bench sandbox
 	status=0; for kind in logs profiles graphs pods watch plan; do $(PYTHON) bench/$$kind.py || status=1; done; exit $$status
 
-fuzz:
-	@scripts/install-packages.sh build fuzz
+fuzz: $(VENV)/ready
+	@scripts/install-packages.sh build sanitize fuzz
 	cmake --preset fuzz
 	cmake --build build/fuzz
-	fuzz/run.sh $(FUZZ_SECONDS)
+	$(PYTHON) fuzz/run.py $(FUZZ_SECONDS)
 
 include watch.mk
 

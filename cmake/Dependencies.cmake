@@ -1,8 +1,10 @@
 # Finds every library first, so that one message names all the packages that are missing.
 add_library(xla_doctor_dependencies INTERFACE)
 set(missing_packages "")
+set(LINKED_PACKAGES "")
 
 macro(need_header package header)
+  list(APPEND LINKED_PACKAGES ${package})
   string(MAKE_C_IDENTIFIER "HEADER_${header}" found)
   find_path(${found} ${header})
   if(${found})
@@ -13,6 +15,7 @@ macro(need_header package header)
 endmacro()
 
 macro(need_library package name)
+  list(APPEND LINKED_PACKAGES ${package})
   if(XLA_DOCTOR_STATIC)
     find_library(LIBRARY_${name} lib${name}.a)
   else()
@@ -40,9 +43,10 @@ if(XLA_DOCTOR_STATIC)
   need_library(libzstd-dev zstd)
   need_library(liblzma-dev lzma)
   need_library(libbz2-dev bz2)
-  need_library(liblz4-dev lz4)
-  need_library(nettle-dev nettle)
-  need_library(libacl1-dev acl)
+  # libarchive reaches these tables only once it has a zip's passphrase, and it is given none. They would bring in
+  # nettle, which is under the LGPL 3.
+  target_link_options(xla_doctor_dependencies INTERFACE
+                      LINKER:--defsym=__archive_cryptor=0,--defsym=__archive_hmac=0)
 endif()
 
 if(missing_packages)

@@ -1,34 +1,55 @@
 #!/usr/bin/env bash
-# Builds a wheel from the committed tree's git URL, installs it, and runs it outside the checkout.
+# Installs the committed tree as a wheel, from its source distribution and from its git URL, and uses each outside the
+# checkout. Usage: PYTHON
 set -euo pipefail
 
 python=$(realpath --no-symlinks "$1")
 root=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+# With the same layout as `make build`, a compiler cache serves every build.
+export TMPDIR=$scratch CCACHE_BASEDIR=$scratch SKBUILD_BUILD_DIR=build/release
+scripts/make-dist.sh "$python" "$scratch/dist"
 cd "$scratch"
-cp "$root/examples/out-of-memory.log" .
+cp "$root"/examples/{out-of-memory.log,train_rnn.py} .
+wheel=$(echo dist/*manylinux*.whl)
+"$python" -m auditwheel show "$wheel" | tr '\n' ' ' | grep -q 'consistent with *the following platform tag: "manylinux'
 
-# `make test` has built the same code optimised.
-SKBUILD_CMAKE_BUILD_TYPE=None "$python" -m pip wheel --quiet --no-deps --wheel-dir wheels "git+file://$root"
-"$python" -m venv venv
-venv/bin/pip install --quiet wheels/*.whl
-for command in venv/bin/xla-doctor "venv/bin/python -m xla_doctor"; do
-  status=0
-  $command out-of-memory.log >report.txt || status=$?
-  ((status == 1))
-  grep -q '^error\[hbm-oom\]' report.txt
-done
-venv/bin/python - <<'PYTHON'
-from importlib import resources
+# The job has its own interpreter, with JAX and nothing of ours.
+"$python" -m venv job
+job/bin/pip install --quiet "$(grep ^jax== "$root/requirements-dev.txt")"
+export JAX_PLATFORMS=cpu
 
-import xla_doctor
-
-assert xla_doctor.check("out-of-memory.log").findings[0].id == "hbm-oom"
-assert resources.files(xla_doctor).joinpath("schema.json").is_file()
-PYTHON
-if ldd venv/bin/xla-doctor >/dev/null 2>&1; then
-  echo "the installed executable is not static" >&2
+# Usage: STATUS TEXT COMMAND...
+expect() {
+  local status=0
+  "${@:3}" >output.txt 2>&1 || status=$?
+  [[ $status =~ ^($1)$ ]] && grep -q -- "$2" output.txt && return
+  cat output.txt
+  echo "${*:3}: expected status $1 and \"$2\", and got status $status" >&2
   exit 1
-fi
-echo "installed and ran:" wheels/*.whl
+}
+
+for package in "$PWD/$wheel" "$PWD"/dist/*.tar.gz "git+file://$root"; do
+  rm -rf venv xla-doctor-*
+  "$python" -m venv venv
+  venv/bin/pip install --quiet --no-cache-dir "$package"
+  expect 1 'not a dynamic executable' ldd venv/bin/xla-doctor
+  for notice in 'libre2-dev, from' 'libcsv-dev, from' 'GNU LESSER GENERAL PUBLIC LICENSE'; do
+    expect 0 "$notice" cat venv/lib/*/site-packages/xla_doctor-*.dist-info/licenses/THIRD-PARTY-NOTICES
+  done
+  expect 1 '^error\[hbm-oom\]' venv/bin/xla-doctor out-of-memory.log
+  expect 1 '^error\[hbm-oom\]' venv/bin/python -m xla_doctor out-of-memory.log
+  expect 0 hbm-oom venv/bin/python -c 'import xla_doctor; print(xla_doctor.check("out-of-memory.log").findings[0].id)'
+  expect 0 schema_version cat venv/lib/*/site-packages/xla_doctor/schema.json
+  expect 0 unrolled-loop venv/bin/xla-doctor run -- job/bin/python train_rnn.py
+  expect 0 'fits' venv/bin/xla-doctor plan --device v5e-8 -- job/bin/python train_rnn.py
+  expect 0 'times as fast' venv/bin/xla-doctor fix -- job/bin/python train_rnn.py
+  echo "installed and ran ${package##*/}"
+done
+
+url=(venv/bin/python -c "import xla_doctor; print(xla_doctor.check('file://$PWD/out-of-memory.log').findings[0].id)")
+expect 1 "pip install 'xla-doctor\[urls\]'" "${url[@]}"
+venv/bin/pip install --quiet 'xla-doctor[attach,urls]'
+expect 0 hbm-oom "${url[@]}"
+expect 0 py-spy venv/bin/py-spy --version

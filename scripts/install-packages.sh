@@ -1,16 +1,19 @@
 #!/usr/bin/env bash
-# Installs whichever Debian packages of the named groups (build, browser, sandbox, lint, fuzz, bench) are missing.
+# Installs whichever Debian packages of the named groups are missing.
 set -euo pipefail
 
 declare -A groups=(
   [build]="g++ cmake ninja-build git python3-venv zstd libarchive-dev libre2-dev libfmt-dev libcli11-dev libcsv-dev
-           libutfcpp-dev rapidjson-dev zlib1g-dev libzstd-dev liblzma-dev libbz2-dev liblz4-dev nettle-dev
-           libacl1-dev libprotozero-dev libyaml-cpp-dev libgtest-dev libgmock-dev librapidcheck-dev
+           libutfcpp-dev rapidjson-dev zlib1g-dev libzstd-dev liblzma-dev libbz2-dev
+           libprotozero-dev libyaml-cpp-dev libgtest-dev libgmock-dev librapidcheck-dev
            libkainjow-mustache-dev"
   [browser]="chromium fonts-dejavu-core"
   [sandbox]="bubblewrap procps"
-  [lint]="clang-format clang-tidy"
-  [fuzz]="clang libclang-rt-dev"
+  [lint]="clang-format clang-tidy-22"
+  [dist]="patchelf"
+  [cache]="ccache"
+  [sanitize]="clang libclang-rt-dev"
+  [fuzz]="llvm"
   [bench]="time"
 )
 

@@ -7,11 +7,17 @@ import io
 import json
 import lzma
 import random
+import struct
 import subprocess
 import tarfile
 import zipfile
 
 import pytest
+
+
+def aes_zip():
+    extra = struct.pack("<HHH2sBH", 0x9901, 7, 2, b"AE", 3, 0)
+    return struct.pack("<4s5H3I2H", b"PK\3\4", 51, 1, 99, 0, 0, 0, 64, 36, 5, len(extra)) + b"a.log" + extra + bytes(64)
 
 
 def zipped(data, name="run/train.log"):
@@ -115,8 +121,9 @@ def test_folder_is_read_once_and_without_its_source_code(doctor, example, tmp_pa
         (b"", "empty", "it is empty"),
         (random.Random(1).randbytes(5000), "unknown", "binary data"),
         (gzip.compress(b"text")[:12], "unreadable", "cannot unpack"),
+        (aes_zip(), "unreadable", "assphrase"),
     ],
-    ids=["missing", "empty", "binary", "cut-gzip"],
+    ids=["missing", "empty", "binary", "cut-gzip", "encrypted"],
 )
 def test_bad_file_is_named_and_the_rest_diagnosed(doctor, example, tmp_path, content, kind, message):
     bad = tmp_path / "bad"

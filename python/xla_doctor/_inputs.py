@@ -48,9 +48,7 @@ class _Url:
     url: str
 
     def digest(self, flags: list[str]) -> bytes:
-        import fsspec
-
-        filesystem, path = fsspec.core.url_to_fs(self.url)
+        filesystem, path = _locate(self.url)
         with filesystem.open(path, "rb") as stream:
             return run_command([*_DIGEST, *flags, f"--stdin-name={self.url}", "-"], stream)
 
@@ -67,10 +65,17 @@ class _Text:
 _Part = Union[_Paths, _Url, _Text]
 
 
-def _files_at(url: str) -> list[_Url]:
-    import fsspec
+def _locate(url: str) -> Any:
+    """The file system of a URL, and its path there."""
+    try:
+        import fsspec
+    except ImportError as error:
+        raise ImportError("reading a URL needs fsspec: pip install 'xla-doctor[urls]'") from error
+    return fsspec.core.url_to_fs(url)
 
-    filesystem, path = fsspec.core.url_to_fs(url)
+
+def _files_at(url: str) -> list[_Url]:
+    filesystem, path = _locate(url)
     if filesystem.isfile(path):
         return [_Url(url)]
     roots = filesystem.glob(path) if glob.has_magic(path) else [path]
