@@ -2,6 +2,7 @@ VENV := build/venv
 PYTHON := $(VENV)/bin/python
 CPP_FILES = $(shell find src tests fuzz -name '*.cc' -o -name '*.h')
 FUZZ_SECONDS ?= 60
+INSTALL_WAYS ?= wheel sdist git
 
 .PHONY: build demo test snapshots sanitize lint format dist install-check bench fuzz clean
 
@@ -56,7 +57,7 @@ dist: $(VENV)/ready
 
 install-check: $(VENV)/ready
 	@scripts/install-packages.sh dist sandbox
-	scripts/check-install.sh $(PYTHON)
+	scripts/check-install.sh $(PYTHON) $(INSTALL_WAYS)
 
 bench: build $(VENV)/ready build/peers/ready
 	@scripts/install-packages.sh bench sandbox
@@ -64,8 +65,7 @@ bench: build $(VENV)/ready build/peers/ready
 
 fuzz: $(VENV)/ready
 	@scripts/install-packages.sh build sanitize fuzz
-	cmake --preset fuzz
-	cmake --build build/fuzz
+	for preset in fuzz coverage; do cmake --preset $$preset && cmake --build build/$$preset || exit; done
 	$(PYTHON) fuzz/run.py $(FUZZ_SECONDS)
 
 include watch.mk

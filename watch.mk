@@ -1,7 +1,13 @@
 # Checks of `xla-doctor run` and of snippets in real frameworks, too slow for `make test`. Each installs what it needs.
-.PHONY: test-frameworks test-jax test-old-jax test-torch
+.PHONY: test-frameworks test-frameworks-sample test-jax test-old-jax test-torch
 
 test-frameworks: test-jax test-old-jax test-torch
+
+# What fits in CI's half hour: a few faults and a healthy job for each framework.
+test-frameworks-sample: build $(VENV)/ready build/env-old-jax/ready build/env-torch/ready
+	$(PYTHON) -m pytest -q tests/frameworks/watch_jax.py -k 'shapes or unrolled or slow-loader or item or leak or [healthy]'
+	build/env-old-jax/bin/python -m pytest -q tests/frameworks/watch_jax.py -k 'shapes or slow-loader or item'
+	build/env-torch/bin/python -m pytest -q tests/frameworks/watch_torch.py -k 'shapes or item or [fallback- or [healthy]'
 
 test-jax: build $(VENV)/ready
 	$(PYTHON) -m pytest -q tests/frameworks/watch_jax.py tests/frameworks/watch_flax.py

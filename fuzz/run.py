@@ -5,6 +5,7 @@ Usage: run.py SECONDS [TARGET ...]. Corpora, logs and inputs that fail are kept 
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import signal
@@ -54,6 +55,19 @@ def processor_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def share_of_lines_run(target: str) -> float:
+    """Replays the corpus in a build that counts lines."""
+    counter, raw, merged = ROOT / "build/coverage/fuzz/fuzz", WORK / f"{target}.profraw", WORK / f"{target}.profdata"
+    corpus = WORK / "corpus" / target
+    environment = {"XLA_DOCTOR_FUZZ_TARGET": target, "LLVM_PROFILE_FILE": str(raw)}
+    subprocess.run([counter, *os.listdir(corpus)], cwd=corpus, env=environment, capture_output=True, check=True)
+    subprocess.run(["llvm-profdata", "merge", raw, "-o", merged], check=True)
+    report = subprocess.check_output(["llvm-cov", "export", "-summary-only", f"-instr-profile={merged}", counter])
+    files = [file for file in json.loads(report)["data"][0]["files"] if re.search(PARSERS[target], file["filename"])]
+    covered, count = (sum(int(file["summary"]["lines"][key]) for file in files) for key in ("covered", "count"))
+    return covered / count
+
+
 def fuzz(target: str, seeds: list[bytes], seconds: float) -> tuple[bool, str]:
     corpus = WORK / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
@@ -65,7 +79,7 @@ def fuzz(target: str, seeds: list[bytes], seconds: float) -> tuple[bool, str]:
     flags = [f"-dict={dictionary}", f"-artifact_prefix={WORK}/{target}-", "-entropic=0", "-print_funcs=0"]
     environment = {"XLA_DOCTOR_FUZZ_TARGET": target, "ASAN_OPTIONS": "malloc_context_size=0", **os.environ}
     with log.open("wb") as output:
-        command = [str(WORK / "fuzz/fuzz"), *LIMITS, *flags, "-print_final_stats=1", "-print_coverage=1", str(corpus)]
+        command = [str(WORK / "fuzz/fuzz"), *LIMITS, *flags, "-print_final_stats=1", str(corpus)]
         fuzzer = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
         # Processor time, so that a busy machine does not shorten the search.
         while fuzzer.poll() is None and processor_seconds(fuzzer.pid) < seconds:
@@ -73,17 +87,14 @@ def fuzz(target: str, seeds: list[bytes], seconds: float) -> tuple[bool, str]:
         fuzzer.send_signal(signal.SIGUSR1)
         if fuzzer.wait() != 0:
             return False, f"| {target} | failed: see {log.relative_to(ROOT)} | |"
-    text = log.read_text(errors="replace")
-    runs = int(re.findall(r"number_of_executed_units: (\d+)", text)[-1])
-    functions = re.findall(r"COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) .* (\S+):\d+$", text, re.MULTILINE)
-    edges = [(int(taken), int(all_)) for taken, all_, path in functions if re.search(PARSERS[target], path)]
-    return True, f"| {target} | {runs:,} | {sum(e[0] for e in edges) / sum(e[1] for e in edges):.0%} |"
+    runs = int(re.findall(r"number_of_executed_units: (\d+)", log.read_text(errors="replace"))[-1])
+    return True, f"| {target} | {runs:,} | {share_of_lines_run(target):.0%} |"
 
 
 def main() -> int:
     seconds, targets = float(sys.argv[1]), sys.argv[2:] or list(PARSERS)
     seeds = seeds_by_target()
-    print("| Target | Runs | Edges |\n|---|--:|--:|", flush=True)
+    print("| Target | Runs | Lines run |\n|---|--:|--:|", flush=True)
     has_passed = True
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for passed, row in pool.map(lambda target: fuzz(target, seeds[target], seconds), targets):

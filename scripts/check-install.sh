@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the committed tree as a wheel, from its source distribution and from its git URL, and uses each outside the
-# checkout. Usage: PYTHON
+# Installs the committed tree in each of the named ways, and uses it outside the checkout.
+# Usage: PYTHON [wheel] [sdist] [git]
 set -euo pipefail
 
 python=$(realpath --no-symlinks "$1")
@@ -30,7 +30,9 @@ expect() {
   exit 1
 }
 
-for package in "$PWD/$wheel" "$PWD"/dist/*.tar.gz "git+file://$root"; do
+declare -A packages=([wheel]=$PWD/$wheel [sdist]=$(echo "$PWD"/dist/*.tar.gz) [git]=git+file://$root)
+for way in "${@:2}"; do
+  package=${packages[$way]}
   rm -rf venv xla-doctor-*
   "$python" -m venv venv
   venv/bin/pip install --quiet --no-cache-dir "$package"

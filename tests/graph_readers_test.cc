@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/error.h"
 #include "graph_support.h"
 #include "readers/graph/op_attributes.h"
 
@@ -44,6 +45,21 @@ TEST(HloText, ReadsADumpThatIsCutShortAsFarAsItGoes) {
   const Checked result = check(text.substr(0, text.find("%h51.0 =") + 12));
   EXPECT_EQ(result.fact("trip_count"), 50);
   EXPECT_THAT(result.text(), HasSubstr("is cut short"));
+}
+
+TEST(HloText, FindsOperandsAtAnyDistanceAndAcrossBatches) {
+  constexpr int kCount = 20'000;
+  const auto operand_of = [](int id) { return id % 97 == 0 ? id / 3 : std::max(0, id - 1 - id % 20); };
+  const Graph graph = graph_of(hlo_module("  %v0 = f32[] parameter(0)\n" + lines(1, kCount, [&](int id) {
+                                            return fmt::format("  %v{} = f32[] tanh(%v{})", id, operand_of(id));
+                                          })));
+  for (int id = 1; id <= kCount; ++id)
+    ASSERT_THAT(graph.computations.at(graph.entry).operands(id), ElementsAre(operand_of(id)));
+}
+
+TEST(GraphLimits, AProgramWithNoOpsCannotBePlanned) {
+  MemoryStream stream("module @m {\n  func.func public @main() {\n  }\n}\n");
+  EXPECT_THROW(read_whole_graph(stream, "step"), InputError);
 }
 
 TEST(HloText, LeavesOtherLinesToTheLogReader) {

@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "analysis/log/log_reducer.h"
+#include "base/error.h"
+#include "base/work_ahead.h"
 #include "model/shape.h"
 #include "readers/log/literal_set.h"
 #include "readers/log/log_reader.h"
 #include "readers/log/message_patterns.h"
+#include "readers/profile/wire_cursor.h"
 #include "support.h"
 
 namespace xla_doctor {
@@ -82,6 +85,37 @@ TEST(Shapes, ReadElementWidthsAndMergedTiles) {
   EXPECT_EQ(padded("f32[3,5,128]{2,1,0:T(*,8,128)}"), 16 * 128 * 4);
   EXPECT_EQ(padded("f32[]{:T(256)}"), 1024);
   EXPECT_FALSE(parse_shape("(f32[2], f32[3])"));
+}
+
+TEST(Properties, WireCursorReadsNumbersOfEveryLengthAndNothingPastTheEnd) {
+  EXPECT_TRUE(holds([] {
+    std::vector<uint64_t> numbers(any_in<size_t>(1, 5));
+    std::string message;
+    for (uint64_t& number : numbers) {
+      number = (0xF1E2D3C4B5A69788 ^ any_in<uint64_t>(0, 1 << 20)) >> any_in<int>(0, 63);
+      protozero::write_varint(std::back_inserter(message), number);
+    }
+    WireCursor whole(message);
+    for (const uint64_t number : numbers) RC_ASSERT(whole.varint() == number);
+    RC_ASSERT(whole.done());
+    WireCursor cut(std::string_view(message).substr(0, message.size() - 1));
+    for (size_t i = 1; i < numbers.size(); ++i) cut.short_varint();
+    RC_ASSERT_THROWS_AS(cut.varint(), protozero::end_of_buffer_exception);
+  }));
+}
+
+TEST(Properties, WorkAheadKeepsTheOrderAndFailsAfterTheLastBatch) {
+  EXPECT_TRUE(holds([] {
+    const int count = any_in<int>(1, 20);
+    const int wanted = any_in<int>(0, 25);
+    WorkAhead<int> batches([count, made = 0](int& batch) mutable {
+      batch = ++made;
+      if (made == count) throw InputError("cut short");
+      return true;
+    });
+    for (int number = 1; number <= std::min(count, wanted); ++number) RC_ASSERT(*batches.next() == number);
+    if (wanted > count) RC_ASSERT_THROWS_AS(batches.next(), InputError);
+  }));
 }
 
 TEST(Properties, LiteralSetAgreesWithPlainSearch) {

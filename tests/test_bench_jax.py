@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import sys
+import venv
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -151,3 +152,6 @@ def test_a_missing_interpreter_is_named(doctor, tmp_path):
     result = doctor.run("bench", "--python", tmp_path / "none")
     assert result.returncode == 2
     assert b"--python" in result.stderr
+    venv.create(tmp_path / "bare")
+    result = doctor.run("bench", "--python", tmp_path / "bare/bin/python")
+    assert b"bare/bin/python -m pip install 'jax[tpu]'" in result.stderr

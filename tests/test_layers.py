@@ -91,6 +91,16 @@ def test_a_trace_gets_its_peak_from_the_named_chip(doctor):
     assert layer["flops_share"] == pytest.approx(50 / 197, rel=0.01)
 
 
+def test_a_named_chip_that_a_profile_has_no_use_for_is_remarked_on(doctor):
+    def remarks(data):
+        return any(
+            "--device had no graph" in step for step in doctor.json("--device=v5e", "-", stdin=data)["next_steps"]
+        )
+
+    assert remarks(training())
+    assert not remarks(training(write=trace))
+
+
 @pytest.mark.parametrize(
     ("flags", "names"),
     [

@@ -605,10 +605,13 @@ def long_step():
 
 @runs("kPrefetchBatches", "jax")
 def test_rows_are_prepared_side_by_side_and_keep_their_order(snippet):
-    together = threading.Barrier(2, timeout=30)
+    begun, has_company = [], threading.Event()
 
     def prepare(row):
-        together.wait()
+        begun.append(row)
+        if len(begun) > 1:
+            has_company.set()
+        assert has_company.wait(timeout=30)
         return row
 
     batches = snippet.value(grain=grain, rows=range(16), f=prepare, batch_size=4)
