@@ -19,7 +19,7 @@ PIECE_BYTES = 3000
 # Writes the formats for which a library or the tests have a writer.
 WRITER = """
 import jax, jax.numpy as jnp, pathlib, tensorboardX
-from synthetic_profile import gpu_job, tpu_job, trace, xplane
+from synthetic_profile import encoded, gpu_job, tpu_job, trace, xplane
 from test_layers import training
 
 for number, job in enumerate([tpu_job(7), gpu_job(6)]):
@@ -31,6 +31,15 @@ jax.profiler.save_device_memory_profile("memory.prof")
 with tensorboardX.SummaryWriter(".") as writer:
     for step in range(12):
         writer.add_scalar("loss", 2 - step / 10, step, walltime=1.7e9 + step)
+tensor = encoded(1, "step_time") + encoded(8, encoded(1, 1) + encoded(4, b"\\0\\0\\0?"))
+event = encoded(1, 1.7e9) + encoded(2, 3) + encoded(5, encoded(1, tensor))
+record = len(event).to_bytes(8, "little") + b"crc." + event + b"crc."
+pathlib.Path("events.tensor").write_bytes(b"brain.Event:2crc." + record)
+mesh = jax.make_mesh((2, 2), ("x", "y"), axis_types=(jax.sharding.AxisType.Auto,) * 2)
+rows = jax.device_put(jnp.ones((8, 8)), jax.NamedSharding(mesh, jax.P("x", "y")))
+compiled = jax.jit(lambda x: jnp.roll(x, 1, 0) @ x.T + x.sum()).lower(rows).compile()
+(module,) = compiled.runtime_executable().hlo_modules()
+pathlib.Path("sharded.proto").write_bytes(encoded(1, module.as_serialized_hlo_module_proto()))
 """
 
 
@@ -76,10 +85,15 @@ def recorded_events() -> Iterator[bytes]:
 def seeds_by_target() -> dict[str, list[bytes]]:
     """Each lacks the opening that its target puts in front."""
     with tempfile.TemporaryDirectory() as scratch:
-        environment = {**os.environ, "JAX_PLATFORMS": "cpu", "PYTHONPATH": str(ROOT / "tests")}
+        environment = {
+            **os.environ,
+            "JAX_PLATFORMS": "cpu",
+            "JAX_NUM_CPU_DEVICES": "4",
+            "PYTHONPATH": str(ROOT / "tests"),
+        }
         subprocess.run([sys.executable, "-c", WRITER], cwd=scratch, env=environment, check=True)
-        xplanes, traces, memory, events = (
-            files(name, Path(scratch)) for name in ("*.xplane", "*.trace", "*.prof", "events.*")
+        xplanes, traces, memory, events, protos = (
+            files(name, Path(scratch)) for name in ("*.xplane", "*.trace", "*.prof", "events.*", "*.proto")
         )
     logs = list(pieces(files("examples/*.log") + files("examples/*/*.out") + files("tests/captured/*.log")))
     saved = files("tests/graphs/torch-saved-*")
@@ -90,7 +104,7 @@ def seeds_by_target() -> dict[str, list[bytes]]:
         "trace_json": [trace.partition(b"[")[2] for trace in traces],
         "memory_profile": memory,
         "hlo_text": parts_after(b"HloModule ", files("tests/graphs/*.hlo.gz") + saved),
-        "hlo_proto": list(programs_in(files("tests/graphs/*.xplane.pb.gz")[0])),
+        "hlo_proto": [*protos, *programs_in(files("tests/graphs/*.xplane.pb.gz")[0])],
         "stablehlo_text": [part.partition(b"\n")[2] for part in parts_after(b"\nmodule @", saved)],
         "saved_tensors": parts_after(b"TensorsGraphInfo:\n", saved),
         "recording": [text.partition(b"\n")[2][:8000] for text in recorded_events()],
