@@ -29,6 +29,11 @@ void drop_contradicted(Judgement& judgement) {
 
 Judgement judge_attempt(const Attempt& attempt, const Situation& situation) {
   Judgement judgement;
+  // Merged process by process, because each of a pod's hosts may have the same ones.
+  MergedFindings merged;
+  const auto merge_collected = [&] {
+    for (Finding& finding : std::exchange(judgement.findings, {})) merged.add(std::move(finding));
+  };
   for (size_t index = 0; index < attempt.processes.size(); ++index) {
     const Process& process = attempt.processes[index];
     Verdict verdict(situation, attempt);
@@ -42,14 +47,16 @@ Judgement judge_attempt(const Attempt& attempt, const Situation& situation) {
       }
       collect(rule, verdict, judgement);
     }
+    merge_collected();
   }
   Verdict verdict(situation, attempt);
   for (const Rule& rule : all_rules()) {
     if (const auto* judge = std::get_if<Judge<Attempt>>(&rule.judge)) (*judge)(attempt, verdict);
     collect(rule, verdict, judgement);
   }
+  merge_collected();
   // Ranked first, so that a symptom goes to the weightiest of its possible causes.
-  judgement.findings = merged_and_ranked(std::move(judgement.findings));
+  judgement.findings = std::move(merged).ranked();
   fold_symptoms(judgement.findings);
   drop_contradicted(judgement);
   return judgement;
@@ -76,6 +83,7 @@ std::string attempts_phrase(const std::vector<std::string>& numbers, const Job& 
 // Each finding of the whole job says in which attempts it was seen.
 Judgement join_attempts(std::vector<Judgement> attempts, const Job& job) {
   Judgement whole;
+  MergedFindings merged;
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> ended;
   std::map<std::string_view, size_t> cleared_in;
   for (size_t index = 0; index < attempts.size(); ++index) {
@@ -91,10 +99,10 @@ Judgement join_attempts(std::vector<Judgement> attempts, const Job& job) {
       if (is_named_by_file && attempts.size() > 1 && job.attempts[index].processes.size() == 1) finding.hosts.clear();
       if (finding.fatal) ended[{finding.id, finding.subject}].push_back(std::to_string(index + 1));
       if (finding.fatal && index + 1 < attempts.size()) outlive(finding, job);
-      whole.findings.push_back(std::move(finding));
+      merged.add(std::move(finding));
     }
   }
-  whole.findings = merged_and_ranked(std::move(whole.findings));
+  whole.findings = std::move(merged).ranked();
   for (Finding& finding : whole.findings) {
     const std::vector<std::string>& numbers = ended[{finding.id, finding.subject}];
     if (!numbers.empty() && attempts.size() > 1) {

@@ -1,7 +1,6 @@
 #include "diagnosis/ranking.h"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 #include <utility>
 
@@ -32,29 +31,25 @@ bool speaks_for(const Finding& one, const Finding& other) {
 
 bool ranks_before(const Finding& one, const Finding& other) { return rank_of(one) < rank_of(other); }
 
-std::vector<Finding> merged_and_ranked(std::vector<Finding> findings) {
-  std::map<std::pair<std::string, std::string>, size_t> positions;
-  std::vector<Finding> all;
-  for (Finding& finding : findings) {
-    const auto [position, is_new] = positions.try_emplace({finding.id, finding.subject}, all.size());
-    if (is_new) {
-      all.push_back(std::move(finding));
-      continue;
-    }
-    Finding& kept = all[position->second];
-    std::vector<std::string> hosts = std::move(kept.hosts);
-    hosts.insert(hosts.end(), finding.hosts.begin(), finding.hosts.end());
-    const bool is_ending = kept.is_ending || finding.is_ending;
-    if (speaks_for(finding, kept)) kept = std::move(finding);
-    kept.hosts = std::move(hosts);
-    kept.is_ending = is_ending;
-  }
-  for (Finding& finding : all) {
+void MergedFindings::add(Finding finding) {
+  const auto [position, is_new] = positions_.try_emplace({finding.id, finding.subject}, all_.size());
+  if (is_new) return all_.push_back(std::move(finding));
+  Finding& kept = all_[position->second];
+  std::vector<std::string> hosts = std::move(kept.hosts);
+  hosts.insert(hosts.end(), finding.hosts.begin(), finding.hosts.end());
+  const bool is_ending = kept.is_ending || finding.is_ending;
+  if (speaks_for(finding, kept)) kept = std::move(finding);
+  kept.hosts = std::move(hosts);
+  kept.is_ending = is_ending;
+}
+
+std::vector<Finding> MergedFindings::ranked() && {
+  for (Finding& finding : all_) {
     std::ranges::sort(finding.hosts, natural_less);
     finding.hosts.erase(std::unique(finding.hosts.begin(), finding.hosts.end()), finding.hosts.end());
   }
-  std::ranges::stable_sort(all, ranks_before);
-  return all;
+  std::ranges::stable_sort(all_, ranks_before);
+  return std::move(all_);
 }
 
 }  // namespace xla_doctor
