@@ -39,6 +39,7 @@ PARSERS = {
     "configs": r"readers/config/(config_file|gemm_config|transformer_config)",
     "rehearsal": r"readers/recording/rehearsal_reader|analysis/plan/",
     "trials": r"readers/recording/witness_reader|analysis/proof",
+    "live_process": r"attach/py_spy|run/process_tree|analysis/sampled_process",
     "values": r"model/(shape|timestamp|mesh)",
 }
 

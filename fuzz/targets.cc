@@ -11,12 +11,15 @@
 #include "analysis/jobs/assemble.h"
 #include "analysis/plan/script_planner.h"
 #include "analysis/proof.h"
+#include "analysis/sampled_process.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "commands/attach/py_spy.h"
 #include "commands/digest/digest.h"
 #include "commands/graph_input.h"
 #include "commands/pipeline.h"
 #include "commands/profile_input.h"
+#include "commands/run/process_tree.h"
 #include "diagnosis/diagnose.h"
 #include "model/timestamp.h"
 #include "readers/config/configs.h"
@@ -119,6 +122,18 @@ void trials(std::string_view text) {
   shortfall(proof.before, proof.after, original.is_finished);
 }
 
+// A process's line in /proc, and py-spy's dump of it.
+void live_process(std::string_view text) {
+  const ProcessStatus status = status_in(before(text, "\n"), 7).value_or(ProcessStatus());
+  ProcessSamples process{.pid = 7, .seconds = 2, .cpu_seconds = status.cpu_seconds};
+  process.samples.push_back({training_thread_in(std::string(after(text, "\n")), 7).frames,
+                             status.state == 'D' ? ProcessSamples::Block::kDisk : ProcessSamples::Block::kLock});
+  if (is_helper_process(process)) return;
+  InputFacts facts{.inputs = {{"process 7", "process"}}};
+  facts.sources.push_back(reduce_samples(process, facts.inputs.front()));
+  report_on(std::move(facts), text.size());
+}
+
 void values(std::string_view text) {
   for (const auto value : {parse_bytes(text), parse_seconds(text), parse_metric_seconds(text)}) {
     require(!value || (std::isfinite(*value) && !format_bytes(*value).empty() && !format_seconds(*value).empty()));
@@ -157,6 +172,7 @@ Target target_named(const std::string& name) {
       {"configs", configs},
       {"rehearsal", rehearsal},
       {"trials", trials},
+      {"live_process", live_process},
       {"values", values}};
   return targets.at(name);
 }

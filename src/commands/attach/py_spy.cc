@@ -85,9 +85,17 @@ std::string source_line(pid_t pid, const Recording::Frame& frame) {
 TrainingThread try_dump(pid_t pid) {
   const std::optional<std::string> output = run_py_spy(pid);
   if (!output) return {.problem = "reading them needs py-spy: pip install 'xla-doctor[attach]'"};
+  TrainingThread chosen = training_thread_in(*output, pid);
+  if (!chosen.frames.empty()) chosen.frames.front().source = source_line(pid, chosen.frames.front());
+  return chosen;
+}
+
+}  // namespace
+
+TrainingThread training_thread_in(const std::string& dump, pid_t pid) {
   rapidjson::Document threads;
-  if (threads.Parse<rapidjson::kParseIterativeFlag>(output->c_str()).HasParseError() || !threads.IsArray())
-    return {.problem = why_unreadable(*output)};
+  if (threads.Parse<rapidjson::kParseIterativeFlag>(dump.c_str()).HasParseError() || !threads.IsArray())
+    return {.problem = why_unreadable(dump)};
   TrainingThread chosen;
   int best = -1;
   for (const rapidjson::Value& json : threads.GetArray()) {
@@ -103,11 +111,8 @@ TrainingThread try_dump(pid_t pid) {
     best = rank;
     chosen = std::move(thread);
   }
-  if (!chosen.frames.empty()) chosen.frames.front().source = source_line(pid, chosen.frames.front());
   return chosen;
 }
-
-}  // namespace
 
 TrainingThread dump_training_thread(pid_t pid) {
   // A stack that changes while it is read comes out cut short, or not at all.

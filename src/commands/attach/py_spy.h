@@ -16,6 +16,9 @@ struct TrainingThread {
   std::string problem;  // Why there are no frames, and what would give them.
 };
 
+// From what `py-spy dump --json` printed.
+TrainingThread training_thread_in(const std::string& dump, pid_t pid);
+
 // Reads the process's memory without stopping it, so nothing that happens to us can leave it stopped.
 TrainingThread dump_training_thread(pid_t pid);
 

@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
-#include <optional>
 
 #include "base/scanner.h"
 #include "base/text.h"
@@ -25,17 +24,6 @@ double seconds_in_ticks(std::string_view field) {
 
 bool is_device_thread(std::string_view stat) { return contains(stat, "(tf_XLA"); }
 
-std::optional<ProcessStatus> status_of(pid_t pid) {
-  const std::string stat = small_file_text(fmt::format("/proc/{}/stat", pid));
-  const std::vector<std::string_view> fields = stat_fields(stat);
-  if (fields.size() < 22 || fields[0].empty()) return std::nullopt;
-  const auto number = [&](size_t index) { return static_cast<double>(leading_integer(fields[index]).value_or(0)); };
-  return ProcessStatus{pid, static_cast<pid_t>(number(1)), fields[0][0],
-                       seconds_in_ticks(fields[11]) + seconds_in_ticks(fields[12]) + seconds_in_ticks(fields[13]) +
-                           seconds_in_ticks(fields[14]),
-                       number(21) * static_cast<double>(sysconf(_SC_PAGESIZE))};
-}
-
 // Processes come and go while this runs, so an error just ends the list.
 std::vector<pid_t> numbered_entries(const std::string& folder) {
   std::vector<pid_t> numbers;
@@ -49,11 +37,21 @@ std::vector<pid_t> numbered_entries(const std::string& folder) {
 
 }  // namespace
 
+std::optional<ProcessStatus> status_in(std::string_view stat, pid_t pid) {
+  const std::vector<std::string_view> fields = stat_fields(stat);
+  if (fields.size() < 22 || fields[0].empty()) return std::nullopt;
+  const auto number = [&](size_t index) { return static_cast<double>(leading_integer(fields[index]).value_or(0)); };
+  return ProcessStatus{pid, static_cast<pid_t>(number(1)), fields[0][0],
+                       seconds_in_ticks(fields[11]) + seconds_in_ticks(fields[12]) + seconds_in_ticks(fields[13]) +
+                           seconds_in_ticks(fields[14]),
+                       number(21) * static_cast<double>(sysconf(_SC_PAGESIZE))};
+}
+
 std::vector<ProcessStatus> process_tree(pid_t root, const std::vector<pid_t>& excluded) {
   std::vector<ProcessStatus> tree;
   std::multimap<pid_t, ProcessStatus> by_parent;
   for (const pid_t pid : numbered_entries("/proc")) {
-    const auto status = status_of(pid);
+    const auto status = status_in(small_file_text(fmt::format("/proc/{}/stat", pid)), pid);
     if (!status || status->state == 'Z' || std::ranges::count(excluded, pid) > 0) continue;
     if (pid == root) tree.push_back(*status);
     if (pid != root) by_parent.emplace(status->parent, *status);

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <optional>
+#include <string_view>
 #include <vector>
 
 namespace xla_doctor {
@@ -13,6 +15,9 @@ struct ProcessStatus {
   double cpu_seconds = 0;  // With that of the children it has reaped.
   double resident_bytes = 0;
 };
+
+// From the text of /proc/PID/stat.
+std::optional<ProcessStatus> status_in(std::string_view stat, pid_t pid);
 
 // The living processes under `root`, and `root` itself, without `excluded` and what is under those.
 std::vector<ProcessStatus> process_tree(pid_t root, const std::vector<pid_t>& excluded);
