@@ -16,6 +16,8 @@ from measure import DOCTOR, GROW, ROOT, SCRATCH, report, side_by_side
 PEERS = ROOT / "build/peers/bin"
 TPU_TRACE = ROOT.parent / "shared/cases/profiles/real-llm-serve-b/tpu-2dev-llm-serve-b.trace.json.gz"
 CPU_TRACE = ROOT / "tests/captured/cpu-input.trace.json.gz"
+# XProf needs 25 times a file's size in memory.
+MOST_MEGABYTES_FOR_XPROF = 100
 
 
 def read_varint(file: BinaryIO) -> tuple[int, bytes]:
@@ -45,17 +47,18 @@ def compare_on_xplane(megabytes: int) -> list[bool]:
     (session / "grown").unlink()
     os.sync()
     ours, rust = side_by_side([[DOCTOR, "check", xplane], [PEERS / "xprof-rs", "get_overview", session]], 7)
-    # Once and last, because it leaves a cache beside the profile.
-    (xprof,) = side_by_side(
-        [[PEERS / "xprof", "get_overview", session, "--bypass_cache=True", "--rpc_deadline_s=900"]], 1
-    )
-    shutil.rmtree(session)
-    print(f"{megabytes} MB xplane: check {ours}, xprof-rs {rust}, XProf {xprof}")
-    return [
+    print(f"{megabytes} MB xplane: check {ours}, xprof-rs {rust}")
+    met = [
         report("  time against xprof-rs", ours.seconds / rust.seconds, 1 / 4, "x"),
         report("  memory against xprof-rs", ours.megabytes / rust.megabytes, 1 / 10, "x"),
-        report("  time against XProf", ours.seconds / xprof.seconds, 1 / 20, "x"),
     ]
+    if megabytes <= MOST_MEGABYTES_FOR_XPROF:
+        # Once and last, because it leaves a cache beside the profile.
+        command = [PEERS / "xprof", "get_overview", session, "--bypass_cache=True", "--rpc_deadline_s=900"]
+        (xprof,) = side_by_side([command], 1)
+        met.append(report(f"  time against XProf ({xprof})", ours.seconds / xprof.seconds, 1 / 20, "x"))
+    shutil.rmtree(session)
+    return met
 
 
 def write_repeated_trace(source: Path, target: Path, megabytes: int) -> int:
