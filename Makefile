@@ -50,13 +50,12 @@ format: $(VENV)/ready
 	$(PYTHON) -m ruff format
 
 dist: $(VENV)/ready
-	@scripts/install-packages.sh dist
 	rm -rf dist
 	scripts/make-dist.sh $(PYTHON) dist
 	scripts/fetch-lgpl-sources.sh dist/sources
 
 install-check: $(VENV)/ready
-	@scripts/install-packages.sh dist sandbox
+	@scripts/install-packages.sh sandbox
 	scripts/check-install.sh $(PYTHON) $(INSTALL_WAYS)
 
 bench: build $(VENV)/ready build/peers/ready

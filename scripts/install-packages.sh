@@ -10,7 +10,6 @@ declare -A groups=(
   [browser]="chromium fonts-dejavu-core"
   [sandbox]="bubblewrap procps"
   [lint]="clang-format clang-tidy-22"
-  [dist]="patchelf"
   [cache]="ccache"
   [sanitize]="clang libclang-rt-dev"
   [fuzz]="llvm"

@@ -10,4 +10,5 @@ trap 'rm -rf "$scratch"' EXIT
 git clone --quiet . "$scratch/tree"
 "$python" -m build --quiet --sdist --outdir "$dist" "$scratch/tree"
 "$python" -m pip wheel --quiet --no-cache-dir --no-deps --wheel-dir "$scratch/wheels" "$dist"/xla_doctor-*.tar.gz
-"$python" -m auditwheel repair --wheel-dir "$dist" "$scratch"/wheels/*.whl
+# The executable is static, so only the tag changes.
+"$python" -m auditwheel repair --patcher none --wheel-dir "$dist" "$scratch"/wheels/*.whl
