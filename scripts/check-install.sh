@@ -45,7 +45,7 @@ for way in "${@:2}"; do
   expect 0 hbm-oom venv/bin/python -c 'import xla_doctor; print(xla_doctor.check("out-of-memory.log").findings[0].id)'
   expect 0 schema_version cat venv/lib/*/site-packages/xla_doctor/schema.json
   expect 0 unrolled-loop venv/bin/xla-doctor run -- job/bin/python train_rnn.py
-  expect 0 'fits' venv/bin/xla-doctor plan --device v5e-8 -- job/bin/python train_rnn.py
+  expect 0 '^it should fit.*0.1% of the usable' venv/bin/xla-doctor plan --device v5e-8 -- job/bin/python train_rnn.py
   expect 0 'times as fast' venv/bin/xla-doctor fix -- job/bin/python train_rnn.py
   echo "installed and ran ${package##*/}"
 done

@@ -62,11 +62,11 @@ ExitStatus run_check(const InputOptions& options, Format format) {
   }
   const Assembly assembly = read_inputs(options);
   Diagnosis diagnosis = diagnose(assembly, options.ignored_ids);
-  const auto lacks_own_peak = [](const DeviceFacts& device) {
-    return !device.is_cpu() && chip_of_device_kind(device.type) == nullptr;
+  const auto has_given_peak = [chip = target_chip(options)](const DeviceFacts& device) {
+    return chip_of_device_kind(device.type) == nullptr && device.peak_flops == Slice{chip}.peak_flops();
   };
   const auto uses_device = [&](const SourceFacts& facts) {
-    return (facts.profile && std::ranges::any_of(facts.profile->devices, lacks_own_peak)) ||
+    return (facts.profile && std::ranges::any_of(facts.profile->devices, has_given_peak)) ||
            (facts.graphs && facts.graphs->hungriest() != nullptr);
   };
   if (!options.device.empty() && std::ranges::none_of(assembly.sources, uses_device)) {

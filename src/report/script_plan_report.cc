@@ -135,9 +135,11 @@ std::string verdict_sentence(const ScriptPlan& plan) {
                                    : plan.fits()                        ? "it may fit, but it is close"
                                    : total * (1 - kPlanError) <= usable ? "it is unlikely to fit, but it is close"
                                                                         : "it does not fit";
-  return fmt::format("{}: {} {} is {} {} than the usable {}; the estimate can be {} off", outlook, format_bytes(total),
-                     moment_phrase(plan.moments.front()), format_bytes(std::abs(total - usable)),
-                     plan.fits() ? "less" : "more", format_bytes(usable), format_percent(kPlanError));
+  const std::string margin = total < usable / 2 ? format_percent(total / usable) + " of"
+                                                : fmt::format("{} {} than", format_bytes(std::abs(total - usable)),
+                                                              plan.fits() ? "less" : "more");
+  return fmt::format("{}: {} {} is {} the usable {}; the estimate can be {} off", outlook, format_bytes(total),
+                     moment_phrase(plan.moments.front()), margin, format_bytes(usable), format_percent(kPlanError));
 }
 
 std::string advice_sentence(const ScriptPlan& plan) {
