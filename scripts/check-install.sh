@@ -46,7 +46,7 @@ for way in "${@:2}"; do
   expect 0 schema_version cat venv/lib/*/site-packages/xla_doctor/schema.json
   expect 0 unrolled-loop venv/bin/xla-doctor run -- job/bin/python train_rnn.py
   expect 0 '^it should fit.*0.1% of the usable' venv/bin/xla-doctor plan --device v5e-8 -- job/bin/python train_rnn.py
-  expect 0 'times as fast' venv/bin/xla-doctor fix -- job/bin/python train_rnn.py
+  expect 1 '^patched: .* times as fast' venv/bin/xla-doctor fix -- job/bin/python train_rnn.py
   echo "installed and ran ${package##*/}"
 done
 
