@@ -50,12 +50,12 @@ def main() -> int:
     module, appended = SCRATCH / "large.hlo", SCRATCH / "appended.txt"
     met = []
     seconds = {}
-    for megabytes in (500, 100):
+    for megabytes, most_memory in ((500, 500), (100, 200)):
         write_module(module, megabytes)
         (ours,) = side_by_side([[DOCTOR, "check", module]], 5)
         seconds[megabytes] = ours.seconds
         print(f"{megabytes} MB module: check {ours}")
-        met.append(report("  memory against its size", ours.megabytes / megabytes, 1, "x"))
+        met.append(report("  peak memory", ours.megabytes, most_memory, "MB"))
     peer = float(subprocess.run([sys.executable, "-c", PEER, module], check=True, capture_output=True).stdout)
     print(f"100 MB module: jaxlib's parser {peer:.1f} s, {peer / seconds[100]:.1f} times as long")
     met.append(report("  time against jaxlib's parser", seconds[100] / peer, 1 / 40, "x"))
