@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "base/scanner.h"
 #include "base/text.h"
@@ -40,11 +41,13 @@ std::vector<pid_t> numbered_entries(const std::string& folder) {
 std::optional<ProcessStatus> status_in(std::string_view stat, pid_t pid) {
   const std::vector<std::string_view> fields = stat_fields(stat);
   if (fields.size() < 22 || fields[0].empty()) return std::nullopt;
-  const auto number = [&](size_t index) { return static_cast<double>(leading_integer(fields[index]).value_or(0)); };
-  return ProcessStatus{pid, static_cast<pid_t>(number(1)), fields[0][0],
+  const int64_t parent = leading_integer(fields[1]).value_or(0);
+  if (!std::in_range<pid_t>(parent)) return std::nullopt;
+  const auto pages = static_cast<double>(leading_integer(fields[21]).value_or(0));
+  return ProcessStatus{pid, static_cast<pid_t>(parent), fields[0][0],
                        seconds_in_ticks(fields[11]) + seconds_in_ticks(fields[12]) + seconds_in_ticks(fields[13]) +
                            seconds_in_ticks(fields[14]),
-                       number(21) * static_cast<double>(sysconf(_SC_PAGESIZE))};
+                       pages * static_cast<double>(sysconf(_SC_PAGESIZE))};
 }
 
 std::vector<ProcessStatus> process_tree(pid_t root, const std::vector<pid_t>& excluded) {
