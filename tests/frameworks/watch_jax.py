@@ -19,9 +19,6 @@ JOB = JOBS / "jax_training.py"
         ("callback", 30, "input-bound", {}),
         ("own-code", 30, "input-bound", {}),
         ("few-cpus", 60, "few-host-cpus", {"cpu_count": 1}),
-        ("float", 100, "host-sync", {"period_steps": 1}),
-        ("item", 100, "host-sync", {"period_steps": 1}),
-        ("asarray", 100, "host-sync", {"period_steps": 1}),
         ("checkpoint", 70, "periodic-stall", {"period_steps": 15}),
         ("evaluation", 70, "periodic-stall", {"period_steps": 15}),
         ("shards", 90, "periodic-stall", {"period_steps": 20}),
@@ -33,6 +30,13 @@ def test_fault_is_found_at_its_line(tmp_path, fault, steps, finding, facts):
     report = watch(tmp_path, JOB, fault, str(steps)).report
     assert_blames(report, fault, finding, facts)
     assert hooks_off(report) == {}
+
+
+@pytest.mark.parametrize("read", ["float", "item", "asarray"])
+def test_a_read_is_blamed_and_not_the_loader_that_it_exposes(tmp_path, read):
+    report = watch(tmp_path, JOB, read).report
+    assert_blames(report, read, "host-sync", {"period_steps": 1})
+    assert (alarms(report), hooks_off(report)) == (["host-sync"], {})
 
 
 @pytest.mark.parametrize("variant", ["healthy", "buckets", "window", "all-donated"])

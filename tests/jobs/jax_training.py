@@ -18,6 +18,7 @@ import numpy as np
 fault = sys.argv[1]
 steps = int(sys.argv[2]) if len(sys.argv) > 2 else 60
 WIDTH = 512
+READS = ("float", "item", "asarray")
 rows = np.random.default_rng(0).standard_normal((512, WIDTH), np.float32)
 
 
@@ -46,11 +47,24 @@ def batches():
     for step in range(steps):
         if fault in ("slow-loader", "callback", "ahead-of-time", "pmap"):
             time.sleep(0.2)  # slow-loader callback ahead-of-time pmap
-        if fault in ("float", "item", "asarray", "overlapped"):
-            time.sleep(0.02)
         if fault == "shards" and step % 20 == 0:
             time.sleep(0.7)  # shards
         yield rows[: 100 + step] if fault == "shapes" else rows[: 64 << step % 3] if fault == "buckets" else rows
+
+
+def for_seconds(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        yield
+
+
+def just_in_time():
+    """Quicker than the step on any machine, so that only a read can make the device wait for it."""
+    yield rows
+    for _ in for_seconds(4):
+        started = time.monotonic()
+        yield rows
+        time.sleep(0.7 * (time.monotonic() - started))
 
 
 def from_thread():
@@ -95,7 +109,7 @@ def main():
         weights["table"] = jnp.zeros((20 << 10, 1 << 10))
     static = ("rate",) if fault == "static" else ()
     # On the CPU, JAX 0.6 waits for the step when a donated array is dropped, which would hide the other waits.
-    donated = () if fault in ("undonated", "float", "item", "asarray", "sawtooth") else 0
+    donated = () if fault in ("undonated", "sawtooth", *READS) else 0
     train_step = jax.jit(update, donate_argnums=donated, static_argnames=static)
     if fault == "ahead-of-time":
         train_step = train_step.lower(weights, rows).compile()
@@ -104,8 +118,8 @@ def main():
         weights = jax.tree.map(lambda weight: weight[None], weights)
         train_step = lambda weights, batch: mapped(weights, batch[None])  # noqa: E731
     kept = []
-    source = from_thread() if fault == "starved" else from_workers() if fault == "few-cpus" else batches()
-    for step, batch in enumerate(source):
+    sources = {"starved": from_thread, "few-cpus": from_workers, **dict.fromkeys(READS, just_in_time)}
+    for step, batch in enumerate(sources.get(fault, batches)()):
         if fault == "closure":
             train_step = jax.jit(partial(update, rate=0.01), donate_argnums=0)
         options = {"rate": 0.01 / (1 + step)} if fault == "static" else {}
@@ -123,7 +137,7 @@ def main():
         if fault == "checkpoint" and step % 15 == 14:
             save_checkpoint(weights)
         if fault == "evaluation" and step % 15 == 14:
-            print(sum(float(evaluate(weights, rows)) for _ in range(80)))  # evaluation
+            print(sum(float(evaluate(weights, rows)) for _ in for_seconds(0.5)))  # evaluation
         if fault == "own-code":
             plot_weights()
         if fault == "lock-held" and step == 5:
