@@ -25,7 +25,7 @@ PARSERS = {
     "json_log": r"readers/log/(json_log|record_queue|step_keys)",
     "csv_log": r"readers/log/(csv_log|record_queue|step_keys)",
     "tensorboard": r"readers/log/tensorboard",
-    "xplane": r"readers/profile/(xplane|wire_|plane_builder|stats)",
+    "xplane": r"readers/profile/(xplane|wire_|event_runs|plane_builder|stats)",
     "trace_json": r"readers/profile/(trace_json|stats)",
     "memory_profile": r"readers/profile/pprof",
     "hlo_text": r"readers/graph/(hlo_text|hlo_line|graph_builder|op_attributes|stack_tables|brackets)|model/opcode",

@@ -95,10 +95,12 @@ TEST(Properties, WireCursorReadsNumbersOfEveryLengthAndNothingPastTheEnd) {
       number = (0xF1E2D3C4B5A69788 ^ any_in<uint64_t>(0, 1 << 20)) >> any_in<int>(0, 63);
       protozero::write_varint(std::back_inserter(message), number);
     }
-    WireCursor whole(message);
+    const size_t size = message.size();
+    message.append(WireCursor::kPaddingBytes, any_in<int>(0, 1) == 0 ? '\0' : '\xFF');
+    WireCursor whole({message.data(), size});
     for (const uint64_t number : numbers) RC_ASSERT(whole.varint() == number);
     RC_ASSERT(whole.done());
-    WireCursor cut(std::string_view(message).substr(0, message.size() - 1));
+    WireCursor cut({message.data(), size - 1});
     for (size_t i = 1; i < numbers.size(); ++i) cut.short_varint();
     RC_ASSERT_THROWS_AS(cut.varint(), protozero::end_of_buffer_exception);
   }));

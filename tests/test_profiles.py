@@ -91,6 +91,25 @@ def test_truncated_profile_gives_what_it_holds(doctor, write):
     assert "cut short" in found["inputs"][0]["notes"][0]
 
 
+@pytest.mark.parametrize("sound_count", [0, 1, 45_000, 99_999])
+def test_a_damaged_event_in_a_long_line_is_placed_and_ends_the_reading(doctor, sound_count):
+    ops = [Event("fusion", at, 0.5, stats={"note": "x" * (200 if at % 97 == 0 else 1)}) for at in range(100_000)]
+    ops[sound_count].stats = {"note": "damaged"}
+    data = xplane([Plane("/device:GPU:0", {"Stream #1": [Event("fusion", 0, 0.5), *ops]})])
+    end = data.index(b"damaged") + len(b"damaged")
+    stat = encoded(4, encoded(1, 1) + encoded(5, "damaged"))
+    found = figures(doctor, data.replace(stat, stat[:1] + b"\x7f" + stat[2:]))
+    assert found["devices"][0]["op_count"] == sound_count + 1
+    assert f"is damaged at byte {end};" in found["inputs"][0]["notes"][0]
+
+
+def test_a_long_xplane_gives_the_figures_of_its_trace(doctor):
+    job = tpu_job(steps=20_000)
+    ours, theirs = (figures(doctor, write(job))["devices"][0] for write in (xplane, trace))
+    assert ours["op_count"] == 80_000
+    assert ours["busy_seconds"] == pytest.approx(theirs["busy_seconds"]) == 20_000 * 0.07
+
+
 def test_profile_saved_as_text_is_refused(doctor):
     done = doctor.run(stdin=xplane(tpu_job()).decode(errors="replace").encode())
     assert done.returncode == 2

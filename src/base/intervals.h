@@ -47,14 +47,19 @@ class IntervalSet {
     return total;
   }
 
-  int64_t overlap(Interval window) {
+  // Visits what lies inside `window` of each part.
+  template <typename Visit>
+  void for_each_in(Interval window, Visit visit) {
     const std::vector<Interval>& all = parts();
-    int64_t total = 0;
     auto part =
         std::partition_point(all.begin(), all.end(), [&](const Interval& one) { return one.end <= window.start; });
-    for (; part != all.end() && part->start < window.end; ++part) {
-      total += std::min(part->end, window.end) - std::max(part->start, window.start);
-    }
+    for (; part != all.end() && part->start < window.end; ++part)
+      visit(Interval{std::max(part->start, window.start), std::min(part->end, window.end)});
+  }
+
+  int64_t overlap(Interval window) {
+    int64_t total = 0;
+    for_each_in(window, [&](Interval part) { total += part.length(); });
     return total;
   }
 

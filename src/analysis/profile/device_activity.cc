@@ -39,6 +39,13 @@ struct Occupancy {
   IntervalSet transfers;
   IntervalSet infeed;
   IntervalSet barriers;
+
+  // What compute does not hide of the collectives.
+  Picoseconds exposed_in(Interval window) {
+    Picoseconds exposed = 0;
+    collectives.for_each_in(window, [&](Interval part) { exposed += part.length() - compute.overlap(part); });
+    return exposed;
+  }
 };
 
 Occupancy occupancy_of(const Plane& plane, const std::vector<OpClass>& classes, const DeviceTracks& tracks) {
@@ -71,7 +78,7 @@ Occupancy occupancy_of(const Plane& plane, const std::vector<OpClass>& classes, 
 
 TimeSplit split_time(Occupancy& occupancy, Interval window) {
   const Picoseconds busy = occupancy.busy.length();
-  const Picoseconds exposed = occupancy.collectives.length() - occupancy.compute.overlap(occupancy.collectives);
+  const Picoseconds exposed = occupancy.exposed_in(window);
   IntervalSet stalls = occupancy.collectives;
   stalls.add(occupancy.transfers);
   const Picoseconds stalled = stalls.length() - occupancy.compute.overlap(stalls);
@@ -93,18 +100,11 @@ TimeSplit split_time(Occupancy& occupancy, Interval window) {
 DeviceTimeline timeline_of(Occupancy& occupancy, Interval window) {
   constexpr int64_t kParts = kMostSeriesPoints / 2;
   DeviceTimeline timeline{to_seconds(window.start)};
-  // As for a run: what compute does not hide of the collectives is a wait.
-  IntervalSet either;
-  const bool has_collectives = !occupancy.collectives.parts().empty();
-  if (has_collectives) {
-    either = occupancy.compute;
-    either.add(occupancy.collectives);
-  }
   const Picoseconds length = window.length() / kParts;
   for (int64_t i = 0; i < kParts && length > 0; ++i) {
     const Interval part{window.start + i * length, window.start + (i + 1) * length};
     const auto percent = [&](Picoseconds time) { return static_cast<int>(std::lround(100 * ratio(time, length))); };
-    const Picoseconds exposed = has_collectives ? either.overlap(part) - occupancy.compute.overlap(part) : 0;
+    const Picoseconds exposed = occupancy.exposed_in(part);
     timeline.working.push_back(percent(occupancy.busy.overlap(part) - exposed));
     timeline.waiting.push_back(
         std::min(100 - timeline.working.back(), percent(exposed + occupancy.barriers.overlap(part))));
@@ -139,11 +139,8 @@ ProgramRuns summarise_runs(std::span<const Run> runs, std::string program, Occup
   std::vector<double> waits;
   std::vector<double> ops;
   std::vector<double> flops;
-  // What compute does not hide of the collectives, as a set of its own would give, but without building one.
-  IntervalSet either = occupancy.compute;
-  if (!occupancy.collectives.parts().empty()) either.add(occupancy.collectives);
   for (const Run& run : runs) {
-    const Picoseconds wait = either.overlap(run.span) - occupancy.compute.overlap(run.span);
+    const Picoseconds wait = occupancy.exposed_in(run.span);
     work.push_back(to_seconds(std::max<Picoseconds>(1, occupancy.busy.overlap(run.span) - wait)));
     rates.push_back(1 / work.back());
     waits.push_back(to_seconds(wait + occupancy.barriers.overlap(run.span)));

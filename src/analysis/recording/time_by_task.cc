@@ -28,10 +28,7 @@ void TimeByTask::add(Interval stretch) {
 }
 
 void TimeByTask::add(IntervalSet& set, Interval within) {
-  const std::vector<Interval>& parts = set.parts();
-  auto part = std::partition_point(parts.begin(), parts.end(), [&](Interval one) { return one.end <= within.start; });
-  for (; part != parts.end() && part->start < within.end; ++part)
-    add({std::max(part->start, within.start), std::min(part->end, within.end)});
+  set.for_each_in(within, [&](Interval part) { add(part); });
 }
 
 std::map<Recording::Id, double> TimeByTask::by_stack() const {

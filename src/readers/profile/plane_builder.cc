@@ -2,13 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
 #include <utility>
 
 #include "base/scanner.h"
-#include "readers/profile/wire_cursor.h"
 
 namespace xla_doctor {
 namespace {
@@ -18,9 +15,6 @@ using protozero::tag_and_type;
 
 constexpr auto kVarint = protozero::pbf_wire_type::varint;
 constexpr auto kLength = protozero::pbf_wire_type::length_delimited;
-constexpr size_t kStatBlockBytes = size_t{1} << 20;
-// An op on the CPU has at least this many stats, and so has a memory event; a runtime's small fry has fewer.
-constexpr int kStatsOfAnOp = 4;
 
 std::string_view view_of(pbf_reader& reader) {
   const protozero::data_view view = reader.get_view();
@@ -68,34 +62,12 @@ uint32_t PlaneBuilder::kind_for_rare_id(int64_t id) {
   return slot - 1;
 }
 
-void PlaneBuilder::add_event(std::string_view message, Picoseconds track_start) {
-  int64_t id = 0;
-  int stats = 0;
-  TimelineEvent event;
-  // Fields come in the order of their numbers, so what follows the duration is stats.
-  for (WireCursor fields(message);
-       (needs_event_stats_ || event.duration == 0 || event.start == 0 || id == 0) && !fields.done();) {
-    const uint64_t key = fields.short_varint();
-    if (key == tag_and_type(1, kVarint)) {
-      id = static_cast<int64_t>(fields.varint());
-    } else if (key == tag_and_type(2, kVarint)) {
-      event.start = std::clamp(static_cast<int64_t>(fields.varint()), -kLongestTime, kLongestTime);
-    } else if (key == tag_and_type(3, kVarint)) {
-      event.duration = std::clamp<Picoseconds>(static_cast<int64_t>(fields.varint()), 0, kLongestTime);
-    } else if (key == tag_and_type(5, kVarint)) {
-      return;  // A count of occurrences, with no place in time.
-    } else {
-      stats += key >> 3 == 4 ? 1 : 0;
-      fields.skip_value_of(key);
-    }
-  }
-  if (event.duration < kShortestHostEvent && stats < kStatsOfAnOp && is_host_) return;
-  plane.tracks.back().events.emplace_back() = {std::clamp(event.start + track_start, -kLongestTime, kLongestTime),
-                                               event.duration, kind_for_id(id)};
-  if (!needs_event_stats_) return;
-  std::deque<std::string>& blocks = stats_.back();
-  if (blocks.empty() || blocks.back().size() > kStatBlockBytes) blocks.emplace_back();
-  protozero::pbf_writer(blocks.back()).add_bytes(1, message.data(), stats == 0 ? 0 : message.size());
+void PlaneBuilder::add_events(DecodedRun run) {
+  for (size_t index = 0; index < run.events.size(); ++index)
+    run.events[index].kind = kind_for_id(run.metadata_ids[index]);
+  std::deque<TimelineEvent>& events = plane.tracks.back().events;
+  events.insert(events.end(), run.events.begin(), run.events.end());
+  if (!run.messages.empty()) stats_.back().push_back(std::move(run.messages));
 }
 
 void PlaneBuilder::add_event_metadata(std::string_view entry) {
@@ -108,6 +80,13 @@ void PlaneBuilder::add_stat_metadata(std::string_view entry) {
   StatName& known = stat_names_[id];
   for_each_message(message, 2, [&](std::string_view name) { known = {stat_named(name), std::string(name)}; });
   if (static_cast<uint64_t>(id) < stat_by_small_id_.size()) stat_by_small_id_[static_cast<size_t>(id)] = known.stat;
+}
+
+// Most stats are not needed, and show it in their first two bytes.
+bool PlaneBuilder::is_plainly_unused(std::string_view stat) const {
+  if (stat.size() < 2 || static_cast<uint8_t>(stat[0]) != tag_and_type(1, kVarint)) return false;
+  const auto id = static_cast<uint8_t>(stat[1]);
+  return id < 0x80 && stat_by_small_id_[id] == Stat::kUnused;
 }
 
 std::pair<Stat, StatValue> PlaneBuilder::decode_stat(std::string_view message) const {
@@ -165,6 +144,7 @@ void PlaneBuilder::resolve_event(std::string_view message, TimelineEvent& event)
   MemorySample memory{.time = event.start, .device = -1};
   identity_.clear();
   for_each_message(message, 4, [&](std::string_view encoded) {
+    if (is_plainly_unused(encoded)) return;
     const auto [stat, value] = decode_stat(encoded);
     if (stat == kLaunch) event.launch = static_cast<uint32_t>(value.as_integer());
     if (stat == kHloOp || stat == kModule || stat == kProgramId || stat == kDeviceOrdinal) identity_ += encoded;

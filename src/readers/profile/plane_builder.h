@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/timeline.h"
+#include "readers/profile/event_runs.h"
 #include "readers/profile/stats.h"
 
 namespace xla_doctor {
@@ -23,11 +24,8 @@ class PlaneBuilder {
   void begin_track() {
     plane.tracks.emplace_back();
     stats_.emplace_back();
-    // A TPU's ops have all they need in their metadata.
-    needs_event_stats_ = wants_device_durations || !plane.name.starts_with("/device:TPU");
-    is_host_ = plane.name.starts_with("/host");
   }
-  void add_event(std::string_view message, Picoseconds track_start);
+  void add_events(DecodedRun run);
   void add_event_metadata(std::string_view entry);
   void add_stat_metadata(std::string_view entry);
   void add_plane_stat(std::string_view message) { plane_stats_.emplace_back(message); }
@@ -43,6 +41,7 @@ class PlaneBuilder {
   uint32_t kind_for_rare_id(int64_t id);
   void resolve_metadata(std::string_view message, EventKind& kind) const;
   void resolve_event(std::string_view message, TimelineEvent& event);
+  bool is_plainly_unused(std::string_view stat) const;
   std::pair<Stat, StatValue> decode_stat(std::string_view message) const;
 
   std::vector<uint32_t> kind_by_small_id_;  // One more than the index; ids are nearly always small.
@@ -52,8 +51,6 @@ class PlaneBuilder {
   std::array<Stat, 1024> stat_by_small_id_{};
   std::vector<std::string> plane_stats_;
   std::deque<std::deque<std::string>> stats_;  // For each track, blocks of its events' messages.
-  bool needs_event_stats_ = true;
-  bool is_host_ = false;
   KindTable variants_;
   std::string identity_;
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -14,10 +13,19 @@ namespace xla_doctor {
 // protozero's reader branches on each byte of a number, and that took half of all the time.
 class WireCursor {
  public:
-  explicit WireCursor(std::string_view message)
-      : at_(message.data()), end_(message.data() + message.size()), has_word_(message.size() >= sizeof(uint64_t)) {}
+  static constexpr size_t kPaddingBytes = sizeof(uint64_t);
+
+  // Numbers are loaded a word at a time, so kPaddingBytes after the message must be readable.
+  explicit WireCursor(std::string_view message) : at_(message.data()), end_(message.data() + message.size()) {}
 
   bool done() const { return at_ == end_; }
+  size_t bytes_left() const { return static_cast<size_t>(end_ - at_); }
+
+  [[gnu::always_inline]] bool take_key(uint8_t key) {
+    if (static_cast<uint8_t>(*at_) != key || done()) return false;
+    ++at_;
+    return true;
+  }
 
   [[gnu::always_inline]] uint64_t short_varint() {
     return !done() && static_cast<uint8_t>(*at_) < 0x80 ? static_cast<uint8_t>(*at_++) : varint();
@@ -25,16 +33,11 @@ class WireCursor {
 
   [[gnu::always_inline]] uint64_t varint() {
     static_assert(std::endian::native == std::endian::little);
-    const auto left = static_cast<size_t>(end_ - at_);
-    if (!has_word_ || left == 0) return bytewise_varint();
-    // Near the message's end the word starts earlier, so that nothing past it is read.
-    const size_t early = sizeof(uint64_t) - std::min(left, sizeof(uint64_t));
     uint64_t word = 0;
-    std::memcpy(&word, at_ - early, sizeof word);
-    word >>= 8 * early;
+    std::memcpy(&word, at_, sizeof word);
     const uint64_t last_bytes = ~word & 0x8080808080808080;
     const size_t length = static_cast<size_t>(std::countr_zero(last_bytes)) / 8 + 1;
-    if (last_bytes == 0 || length > left) return bytewise_varint();
+    if (last_bytes == 0 || length > bytes_left()) return bytewise_varint();
     at_ += length;
     word &= last_bytes ^ (last_bytes - 1);
     word = (word & 0x007F007F007F007F) | (word & 0x7F007F007F007F00) >> 1;
@@ -46,9 +49,13 @@ class WireCursor {
     const uint64_t type = key & 7;
     if (type > 2 && type != 5) throw protozero::unknown_pbf_wire_type_exception();
     if (type == 0) return static_cast<void>(varint());
-    const uint64_t bytes = type == 2 ? short_varint() : type == 1 ? 8 : 4;
-    if (bytes > static_cast<size_t>(end_ - at_)) throw protozero::end_of_buffer_exception();
+    take(type == 2 ? short_varint() : type == 1 ? 8 : 4);
+  }
+
+  [[gnu::always_inline]] std::string_view take(uint64_t bytes) {
+    if (bytes > bytes_left()) throw protozero::end_of_buffer_exception();
     at_ += bytes;
+    return {at_ - bytes, bytes};
   }
 
  private:
@@ -61,7 +68,6 @@ class WireCursor {
 
   const char* at_;
   const char* end_;
-  bool has_word_;
 };
 
 }  // namespace xla_doctor

@@ -53,16 +53,34 @@ class WireStream {
     return joined_;
   }
 
+  // As many whole fields of that number, each under 128 bytes, as come next and are at hand. Valid until the next call.
+  std::string_view take_short_fields(uint8_t number, uint64_t end) {
+    const std::string_view bytes = chunk_.substr(0, end - position());
+    size_t size = 0;
+    while (size + 1 < bytes.size() && bytes[size] == (number << 3 | 2)) {
+      __builtin_prefetch(bytes.data() + std::min(size + kBytesFetchedAhead, bytes.size()));
+      const size_t length = static_cast<uint8_t>(bytes[size + 1]);
+      if (length >= 0x80 || size + 2 + length > bytes.size()) break;
+      size += 2 + length;
+    }
+    return take_from_chunk(size);
+  }
+
   void skip(uint64_t bytes) {
     while (bytes > 0) bytes -= take_from_chunk(std::min<uint64_t>(bytes, available())).size();
   }
 
-  [[noreturn]] void fail(std::string_view problem) const {
-    throw InputError("the profile " + std::string(problem) + " at byte " + std::to_string(position()) +
+  [[noreturn]] void fail(std::string_view problem) const { fail_at(position(), problem); }
+
+  [[noreturn]] static void fail_at(uint64_t position, std::string_view problem) {
+    throw InputError("the profile " + std::string(problem) + " at byte " + std::to_string(position) +
                      "; what came before was read");
   }
 
  private:
+  // Another core read the chunk, so it is not in this one's cache.
+  static constexpr size_t kBytesFetchedAhead = 2048;
+
   uint64_t varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
@@ -87,8 +105,6 @@ class WireStream {
   }
 
   std::string_view take_from_chunk(size_t bytes) {
-    // Another core read the chunk, so it is not in this one's cache.
-    constexpr size_t kBytesFetchedAhead = 2048;
     __builtin_prefetch(chunk_.data() + std::min(kBytesFetchedAhead, chunk_.size()));
     const std::string_view taken(chunk_.data(), bytes);
     chunk_.remove_prefix(bytes);

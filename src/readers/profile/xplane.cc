@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <charconv>
+#include <deque>
 #include <future>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+#include <utility>
 
 #include "base/text.h"
 #include "readers/profile/plane_builder.h"
@@ -19,6 +23,64 @@ enum PlaneField : uint8_t { kPlaneName = 2, kLines = 3, kEventMetadata = 4, kSta
 enum LineField : uint8_t { kLineName = 2, kTimestamp = 3, kEvents = 4, kDisplayName = 11 };
 
 constexpr std::string_view kProgramsPlane = "/host:metadata";
+
+// Gathers a line's events into runs, which are decoded on other threads and reach the builder in order.
+class LineEvents {
+ public:
+  static constexpr size_t kRunBytes = size_t{640} << 10;
+  static constexpr size_t kPieceBytes = size_t{32} << 10;
+
+  LineEvents(PlaneBuilder& builder, EventRun blank) : builder_(builder), run_(std::move(blank)) {}
+
+  void set_track_start(Picoseconds start) { run_.track_start = start; }
+
+  void add_fields(std::string_view fields, uint64_t end_position) {
+    run_.fields += fields;
+    note_end(end_position);
+  }
+
+  void add_message(std::string_view message, uint64_t end_position) {
+    protozero::pbf_writer(run_.fields).add_bytes(kEvents, message.data(), message.size());
+    note_end(end_position);
+  }
+
+  void flush() {
+    if (!run_.fields.empty()) decoding_.push_back(std::async(std::launch::deferred, decode_run, take_run()));
+    while (!decoding_.empty()) deliver_oldest();
+  }
+
+ private:
+  void note_end(uint64_t position) {
+    constexpr size_t kMostRunsAtOnce = 3;
+    run_.end_position = position;
+    if (run_.fields.size() < kRunBytes) return;
+    decoding_.push_back(std::async(std::launch::async, decode_run, take_run()));
+    run_.fields.reserve(kRunBytes + 2 * kPieceBytes);
+    if (decoding_.size() == kMostRunsAtOnce) deliver_oldest();
+  }
+
+  EventRun take_run() {
+    std::string fields = std::exchange(run_.fields, {});
+    EventRun taken = run_;
+    taken.fields = std::move(fields);
+    return taken;
+  }
+
+  void deliver_oldest() {
+    DecodedRun decoded = decoding_.front().get();
+    decoding_.pop_front();
+    const std::optional<uint64_t> damage_position = decoded.damage_position;
+    builder_.add_events(std::move(decoded));
+    if (!damage_position) return;
+    decoding_.clear();
+    run_.fields.clear();
+    WireStream::fail_at(*damage_position, "is damaged");
+  }
+
+  PlaneBuilder& builder_;
+  EventRun run_;
+  std::deque<std::future<DecodedRun>> decoding_;
+};
 
 class XPlaneReader {
  public:
@@ -64,6 +126,11 @@ class XPlaneReader {
     } catch (...) {
       failure = std::current_exception();
     }
+    if (!builder->plane.tracks.empty()) deliver(std::move(builder), is_large);
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  void deliver(std::unique_ptr<PlaneBuilder> builder, bool is_large) {
     wait_for_delivery();
     delivery_ =
         std::async(is_large ? std::launch::async : std::launch::deferred, [this, built = std::move(builder)]() mutable {
@@ -71,7 +138,6 @@ class XPlaneReader {
           sink_.on_plane(built->plane);
           built.reset();
         });
-    if (failure) std::rethrow_exception(failure);
   }
 
   void wait_for_delivery() {
@@ -127,17 +193,37 @@ class XPlaneReader {
   void read_line(uint64_t end, PlaneBuilder& builder) {
     if (builder.plane.name.empty()) return wire_.skip(end - wire_.position());
     builder.begin_track();
-    Picoseconds start = 0;
+    const std::string& plane = builder.plane.name;
+    // A TPU's ops have all they need in their metadata.
+    LineEvents events(builder, {.needs_stats = sink_.wants_device_durations || !plane.starts_with("/device:TPU"),
+                                .is_on_host = plane.starts_with("/host")});
+    try {
+      read_line_fields(end, events, builder.plane.tracks.back().name);
+    } catch (const InputError&) {
+      events.flush();
+      throw;
+    }
+    events.flush();
+  }
+
+  void read_line_fields(uint64_t end, LineEvents& events, std::string& name) {
     while (wire_.position() < end) {
-      const WireStream::Field field = wire_.field(end);
-      if (!field.has_length) {
-        if (field.number == kTimestamp) start = rebased(static_cast<int64_t>(field.value));
+      const uint64_t piece_end = std::min(end, wire_.position() + LineEvents::kPieceBytes);
+      if (const std::string_view fields = wire_.take_short_fields(kEvents, piece_end); !fields.empty()) {
+        events.add_fields(fields, wire_.position());
         continue;
       }
-      const std::string_view message = wire_.take(field.value);
-      if (field.number == kEvents) builder.add_event(message, start);
-      if (field.number == kLineName || (field.number == kDisplayName && !message.empty())) {
-        builder.plane.tracks.back().name = message;
+      const WireStream::Field field = wire_.field(end);
+      const std::string_view message = field.has_length ? wire_.take(field.value) : "";
+      if (field.has_length && field.number == kEvents) {
+        events.add_message(message, wire_.position());
+        continue;
+      }
+      events.flush();
+      if (!field.has_length) {
+        if (field.number == kTimestamp) events.set_track_start(rebased(static_cast<int64_t>(field.value)));
+      } else if (field.number == kLineName || (field.number == kDisplayName && !message.empty())) {
+        name = message;
       }
     }
   }
