@@ -192,9 +192,12 @@ std::string events_in(const std::string& text, size_t block_bytes) {
   std::string all;
   Timestamp last;
   const auto add = [&](const EventBatch& batch) {
-    for (const LogEvent& event : batch.events)
+    for (const LogEvent& event : batch.events) {
       all += fmt::format("{} {} {}\n", event.origin.line, (event.latest_time ? event.latest_time : last).seconds,
                          event.text);
+      if (const auto* step = std::get_if<StepLine>(&event.content))
+        all += fmt::format("{} {} {} {}\n", step->series, step->step, step->seconds, step->prints_value);
+    }
     if (batch.last_time) last = batch.last_time;
   };
   read_text_log(blocks, 1, {add, {}});
@@ -203,8 +206,15 @@ std::string events_in(const std::string& text, size_t block_bytes) {
 
 // Small blocks are parsed line by line.
 TEST(Properties, KnowingTheFormsOfLinesChangesNothing) {
-  std::vector<std::string> forms = {"read ## records of the corpus", "rank # of #", "step ## took #.# s",
-                                    "loss is nan at ##"};
+  std::vector<std::string> forms = {"read ## records of the corpus",
+                                    "rank # of #",
+                                    "step ## took #.# s",
+                                    "loss is nan at ##",
+                                    "epoch # step #.# loss #.## time #,### ms",
+                                    "eval step ## took #.# s",
+                                    "step np.int##(##) took #.# s",
+                                    "at ##:##:## step ##, #.# it/s",
+                                    "name &@3#; step ## took #.# s"};
   for (const MessagePattern& pattern : message_patterns()) {
     if (std::ranges::none_of(pattern.trigger, is_digit)) continue;
     std::ranges::replace_if(forms.emplace_back(fmt::format("saw {} here", pattern.trigger)), is_digit, '#');
@@ -213,7 +223,7 @@ TEST(Properties, KnowingTheFormsOfLinesChangesNothing) {
   std::mt19937 dice(1);
   const std::string text = lines(1, 5000, [&](int line) {
     std::string message = forms[dice() % 2 == 0 ? 0 : dice() % forms.size()];
-    for (char& c : message) c = c == '#' ? static_cast<char>('0' + dice() % 10) : c;
+    for (char& c : message) c = c == '#' ? static_cast<char>('0' + dice() % 10) : c == '@' ? '#' : c;
     return dice() % 20 == 0 ? "Killed" : dice() % 3 == 0 ? message : glog(line, message);
   });
   for (const size_t block_bytes : {text.size(), size_t{20'000}})

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "base/byte_vector.h"
 #include "readers/log/step_hints.h"
+#include "readers/log/step_line.h"
 
 namespace xla_doctor {
 
@@ -17,8 +18,10 @@ struct LineForm {
   uint64_t hash = 0;
   uint8_t times_parsed = 0;  // Up to 2.
   bool has_no_trigger = false;
+  bool has_only_steps = false;  // No parser but those of steps finds anything in it.
   bool says_nothing = false;
   std::optional<StepHints> hints;
+  std::unique_ptr<StepLayout> step_layout;  // Once it is known to have only steps, and no bar.
 };
 
 // Most of a log is a few messages, with other numbers each time. This knows a line's form again by a hash that leaves
@@ -38,16 +41,16 @@ class LineForms {
   }
 
  private:
-  // The products do not wait for each other. Each has its own key, so that order counts.
-  static uint64_t hash_without_digits(std::string_view line) {
+  // The products do not wait for each other. Each has its own key, so that order counts. Inlined, it runs out of
+  // registers.
+  [[gnu::noinline]] static uint64_t hash_without_digits(std::string_view line) {
     constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
     uint64_t hash = 0;
     uint64_t key = line.size() * 0xD6E8FEB86659FD93;
     const auto absorb = [&](size_t at) {
       const ByteVector bytes = vector_at(line.data() + at);
       const ByteVector values = bytes - '0';
-      const auto zeroed =
-          std::bit_cast<std::array<uint64_t, 2>>(bytes - (values & std::bit_cast<ByteVector>(values < 10)));
+      const auto zeroed = std::bit_cast<WordVector>(bytes - (values & std::bit_cast<ByteVector>(values < 10)));
       key += kOdd;
       const __uint128_t product = __uint128_t{zeroed[0] ^ key} * (zeroed[1] + key + kOdd / 3);
       hash += static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);

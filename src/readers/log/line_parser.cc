@@ -1,6 +1,7 @@
 #include "readers/log/line_parser.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -64,18 +65,17 @@ bool other_digits_could_trigger(std::string_view line) {
 // Finds the lines that hold a rare byte with one search a block, instead of one a line.
 class RareByte {
  public:
-  RareByte(std::string_view text, char byte) : text_(text), byte_(byte), next_(text.find(byte)) {}
+  RareByte(std::string_view text, char byte) : text_(text), byte_(byte) {}
 
-  bool occurs_before(size_t end) {
-    if (next_ >= end) return false;
-    next_ = text_.find(byte_, end);
-    return true;
+  bool occurs_in(size_t start, size_t end) {
+    if (!next_ || *next_ < start) next_ = text_.find(byte_, start);
+    return *next_ < end;
   }
 
  private:
   std::string_view text_;
   char byte_;
-  size_t next_;
+  std::optional<size_t> next_;
 };
 
 class LineParser {
@@ -92,9 +92,11 @@ class LineParser {
     }
   }
 
+  // Lines that an exception's text may run on into are judged afresh.
+  bool can_use_forms() const { return detail_lines_left_ == 0; }
+
   // For a line with no escapes, which follows the one before it in memory.
-  void parse_or_pass_over(std::string_view line, const LineOrigin& origin, LineForms& forms) {
-    LineForm* const form = detail_lines_left_ == 0 ? forms.of(line) : nullptr;
+  void parse_or_pass_over(std::string_view line, const LineOrigin& origin, LineForm* form) {
     if (form == nullptr || !form->says_nothing) return parse_and_learn(line, origin, form);
     const char* const first = passed_over_.empty() ? line.data() : passed_over_.data();
     passed_over_ = {first, line.data() + line.size()};
@@ -130,7 +132,7 @@ class LineParser {
 
  private:
   [[gnu::noinline]] void parse_and_learn(std::string_view line, const LineOrigin& origin, LineForm* form) {
-    const size_t event_count = batch_.events.size();
+    event_count_ = batch_.events.size();
     has_trigger_ = true;
     is_plain_ = false;
     form_ = form;
@@ -140,7 +142,10 @@ class LineParser {
     if (form == nullptr || form->times_parsed == 2) return;
     if (++form->times_parsed == 1) return;
     form->has_no_trigger = !has_trigger_ && !other_digits_could_trigger(line);
-    form->says_nothing = form->has_no_trigger && is_plain_ && batch_.events.size() == event_count;
+    form->has_only_steps = form->has_no_trigger && is_plain_;
+    if (!form->has_only_steps || form->hints->bar) return;
+    form->says_nothing = !form->hints->counter && !form->hints->non_finite;
+    if (form->hints->counter) form->step_layout = std::make_unique<StepLayout>();
   }
 
   template <typename Content>
@@ -156,6 +161,8 @@ class LineParser {
   // `line` is the whole line and `message` its end, past the prefix.
   void parse_message(std::string_view line, std::string_view message, const LineOrigin& origin) {
     if (message.empty()) return;
+    if (form_ != nullptr && form_->has_only_steps && is_letter(message.front()))
+      return parse_steps(message, *form_->hints, origin);
     const bool is_block_line = parse_block_line(message, origin);
     // Such a line can only add which software wrote it, and says that early.
     if (constexpr size_t kHeadBytes = 80; is_block_line) {
@@ -180,9 +187,8 @@ class LineParser {
     emit(parse_identity_line(message, static_cast<bool>(origin.time)), message, origin);
     const StepHints hints = form_ != nullptr && form_->hints ? *form_->hints : find_step_hints(message);
     if (form_ != nullptr) form_->hints = hints;
+    is_plain_ = batch_.events.size() == event_count_ && is_letter(message.front()) && !may_name_rank(message);
     parse_steps(message, hints, origin);
-    is_plain_ =
-        !hints.bar && !hints.counter && !hints.non_finite && is_letter(message.front()) && !may_name_rank(message);
   }
 
   // TensorFlow numbers its root errors and names their nodes, also after a long stack. A failed check gives its
@@ -247,7 +253,8 @@ class LineParser {
       emit(bar->step, message.substr(0, bar->length), origin);
       message = trimmed(strip_prefix(message.substr(bar->length), origin));
     }
-    if (hints.counter) emit(parse_step_line(message), message, origin);
+    if (hints.counter)
+      emit(parse_step_line(message, form_ == nullptr ? nullptr : form_->step_layout.get()), message, origin);
     if (hints.non_finite) emit(parse_non_finite_loss(whole), whole, origin);
   }
 
@@ -259,7 +266,8 @@ class LineParser {
   uint32_t scanned_lines_ = 0;
   int detail_lines_left_ = 0;
   bool has_trigger_ = false;
-  bool is_plain_ = false;  // No parser looked at the last line's numbers.
+  size_t event_count_ = 0;  // Before the line whose form is being learned.
+  bool is_plain_ = false;   // No parser before those of steps looked at that line's numbers.
   LineForm* form_ = nullptr;
   std::string_view passed_over_;  // The latest lines, all of them in a row.
 };
@@ -277,20 +285,24 @@ int64_t parse_lines(std::string_view text, LineOrigin origin, EventBatch& batch,
   for (size_t start = 0; start < text.size();) {
     const size_t end = std::min(text.find('\n', start), text.size());
     std::string_view line = text.substr(start, end - start);
-    if (escape.occurs_before(end)) {
-      line = batch.rewritten_lines.emplace_back(without_terminal_codes(line));
-    }
-    const bool has_ampersand = ampersand.occurs_before(end);
-    if ((no_break_space.occurs_before(end) || has_ampersand) && has_web_characters(line))
-      line = batch.rewritten_lines.emplace_back(without_web_characters(line));
-    if (carriage_return.occurs_before(end)) {
-      parser.catch_up_on_time();
-      parser.parse_redrawn_line(line, origin, backslash.occurs_before(end));
-    } else if (const bool has_escapes = backslash.occurs_before(end);
-               has_escapes || forms == nullptr || line.data() != text.data() + start) {
-      parser.parse_line(line, origin, has_escapes);
+    LineForm* const form = forms != nullptr && parser.can_use_forms() ? forms->of(line) : nullptr;
+    // Only a line that needs no cleaning, whatever its digits, teaches its form.
+    if (form != nullptr && form->times_parsed > 0) {
+      parser.parse_or_pass_over(line, origin, form);
     } else {
-      parser.parse_or_pass_over(line, origin, *forms);
+      if (escape.occurs_in(start, end)) line = batch.rewritten_lines.emplace_back(without_terminal_codes(line));
+      const bool has_ampersand = ampersand.occurs_in(start, end);
+      if ((has_ampersand || no_break_space.occurs_in(start, end)) && has_web_characters(line))
+        line = batch.rewritten_lines.emplace_back(without_web_characters(line));
+      const bool has_escapes = backslash.occurs_in(start, end);
+      if (carriage_return.occurs_in(start, end)) {
+        parser.catch_up_on_time();
+        parser.parse_redrawn_line(line, origin, has_escapes);
+      } else if (has_escapes || line.data() != text.data() + start) {
+        parser.parse_line(line, origin, has_escapes);
+      } else {
+        parser.parse_or_pass_over(line, origin, has_ampersand ? nullptr : form);
+      }
     }
     if (end < text.size()) ++origin.line;
     start = end + 1;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/scanner.h"
 #include "base/units.h"
@@ -28,8 +29,10 @@ struct NumberField {
 
 // NumPy and the frameworks print a scalar with its type around it.
 std::string_view without_wrapper(std::string_view key) {
-  if (!key.ends_with('(') ||
-      !ends_with_any(key, {"float64(", "float32(", "float16(", "int64(", "int32(", "Array(", "array(", "ensor("}))
+  if (!key.ends_with('(')) return key;
+  const std::string_view type = key.substr(0, key.find_last_not_of("0123456789(") + 1);
+  const bool has_width = type.size() + 1 < key.size() && is_digit(key[key.size() - 2]);
+  if (!(has_width && ends_with_any(type, {"float", "int"})) && !ends_with_any(key, {"Array(", "array(", "ensor("}))
     return key;
   key.remove_suffix(1);
   while (!key.empty() && (is_word_character(key.back()) || key.back() == '.')) key.remove_suffix(1);
@@ -122,27 +125,62 @@ class StepLineReader {
   explicit StepLineReader(std::string_view message) : message_(message.substr(0, kBytesSearchedForTiming)) {}
 
   std::optional<StepLine> read() {
-    for_each_number(message_, [this](const NumberField& field) { return visit(field); });
-    if (counter_ == Meaning::kOther) return std::nullopt;
+    for_each_number(message_, [this](const NumberField& field) { return visit(field, classify_step_key(field.key)); });
+    StepLayout layout;
+    return finish(layout);
+  }
+
+  std::optional<StepLine> read(StepLayout& layout) {
+    if (layout.message_size != message_.size()) layout = lay_out();
+    for (const StepLayout::Number& number : layout.numbers) {
+      const NumberField field{message_.substr(number.key_start, number.key_length), message_.substr(number.start),
+                              number.length, number.has_commas};
+      if (!visit(field, number.key)) break;
+    }
+    return finish(layout);
+  }
+
+ private:
+  size_t position_of(std::string_view part) const { return static_cast<size_t>(part.data() - message_.data()); }
+
+  StepLayout lay_out() const {
+    StepLayout layout{message_.size()};
+    for_each_number(message_, [&](const NumberField& field) {
+      layout.numbers.push_back({position_of(field.key), field.key.size(), position_of(field.value), field.length,
+                                field.has_commas, classify_step_key(field.key)});
+      return true;
+    });
+    return layout;
+  }
+
+  std::optional<uint64_t> series() const {
     const std::string_view lead = message_.substr(0, counter_position_);
     const std::string_view next_word = word_after_counter();
     if (is_about_something_else(lead) || is_about_something_else(next_word)) return std::nullopt;
-    line_.series = series_name(lead, is_bracketed_ ? 0 : static_cast<int64_t>(series_name(next_word, 0)));
+    return series_name(lead, is_bracketed_ ? 0 : static_cast<int64_t>(series_name(next_word, 0)));
+  }
+
+  std::optional<StepLine> finish(StepLayout& layout) {
+    if (counter_ == Meaning::kOther) return std::nullopt;
+    if (std::exchange(layout.counter_position, counter_position_) != counter_position_) {
+      layout.series = series();
+      layout.prints_value = contains(message_, "oss");
+    }
+    if (!layout.series) return std::nullopt;
+    line_.series = *layout.series;
     if (timing_ == Meaning::kItemRate && !line_.time) {  // PyTorch/XLA's "Rate=2.8 Time=Sat Feb 15 05:44:57 2020".
       Scanner clock(after(message_, "Time="));
       line_.time = take_timestamp(clock);
     }
     line_.counts_epochs = counter_ == Meaning::kEpoch;
-    line_.prints_value = contains(message_, "oss");
+    line_.prints_value = layout.prints_value;
     return line_;
   }
 
- private:
-  bool visit(const NumberField& field) {
-    const auto position = static_cast<size_t>(field.value.data() - message_.data());
+  bool visit(const NumberField& field, StepKey key) {
+    const size_t position = position_of(field.value);
     if (counter_ == Meaning::kOther && position > kBytesSearchedForStep) return false;
     if (counter_ == Meaning::kStep && timing_ >= Meaning::kElapsed && --fields_left_ == 0) return false;
-    StepKey key = classify_step_key(field.key);
     // CLU's "[12] loss=..." and PyTorch/XLA's older "(12) Loss=...".
     const bool is_bracketed = position == 1 && starts_with_any(field.value.substr(field.length), {"] ", ") Loss"});
     if (is_bracketed && contains(message_, "=")) {
@@ -212,9 +250,10 @@ class StepLineReader {
 
 }  // namespace
 
-std::optional<StepLine> parse_step_line(std::string_view message) {
+std::optional<StepLine> parse_step_line(std::string_view message, StepLayout* layout) {
   if (const auto keras = keras_line(message)) return keras;
-  return StepLineReader(message).read();
+  StepLineReader reader(message);
+  return layout == nullptr ? reader.read() : reader.read(*layout);
 }
 
 }  // namespace xla_doctor
