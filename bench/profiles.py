@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from measure import DOCTOR, GROW, ROOT, SCRATCH, Command, report, side_by_side
+from measure import DOCTOR, GROW, ROOT, SCRATCH, Command, report, run_once, side_by_side
 
 PEERS = ROOT / "build/peers/bin"
 TPU_TRACE = ROOT.parent / "shared/cases/profiles/real-llm-serve-b/tpu-2dev-llm-serve-b.trace.json.gz"
@@ -55,7 +55,7 @@ def compare_on_xplane(megabytes: int) -> list[bool]:
     if megabytes <= MOST_MEGABYTES_FOR_XPROF:
         # Once and last, because it leaves a cache beside the profile.
         command: Command = [PEERS / "xprof", "get_overview", session, "--bypass_cache=True", "--rpc_deadline_s=900"]
-        (xprof,) = side_by_side([command], 1)
+        xprof = run_once(command)
         met.append(report(f"  time against XProf ({xprof})", ours.seconds / xprof.seconds, 1 / 20, "x"))
     shutil.rmtree(session)
     return met

@@ -26,26 +26,35 @@ Mesh given_mesh(const InputOptions& options) {
   return mesh.value_or(Mesh{});
 }
 
-// Profiles never name a mesh's axes, and traces lack the chip's peak.
-void describe_profiled_devices(InputFacts& job, const Chip* chip, const Mesh& mesh) {
+// Profiles never name a mesh's axes, and traces lack the chip's peak. Returns whether any needed the chip.
+bool describe_profiled_devices(InputFacts& job, const Chip* chip, const Mesh& mesh) {
+  bool needed_chip = false;
   for (SourceFacts& facts : job.sources) {
     if (!facts.profile) continue;
     for (DeviceFacts& device : facts.profile->devices) {
-      if (chip != nullptr && device.peak_flops == 0 && !device.is_cpu()) device.peak_flops = Slice{chip}.peak_flops();
       if (device.layers) device.layers->mesh = mesh;
+      if (chip == nullptr || device.peak_flops != 0 || device.is_cpu()) continue;
+      device.peak_flops = Slice{chip}.peak_flops();
+      needed_chip = true;
     }
   }
+  return needed_chip;
 }
+
+bool has_graph_to_fit(const SourceFacts& facts) { return facts.graphs && facts.graphs->hungriest() != nullptr; }
 
 }  // namespace
 
-Assembly read_inputs(const InputOptions& options) {
+ReadInputs read_inputs(const InputOptions& options) {
   const Chip* chip = target_chip(options);
   const Mesh mesh = given_mesh(options);
   InputFacts job = reduce_paths(options.paths, options.stdin_name, chip);
-  describe_profiled_devices(job, chip, mesh);
+  const bool gave_peak = describe_profiled_devices(job, chip, mesh);
   if (chip != nullptr) set_target_device(job, Slice{chip});
-  return assemble_jobs(std::move(job));
+  ReadInputs read{assemble_jobs(std::move(job))};
+  read.is_device_unused =
+      chip != nullptr && !gave_peak && std::ranges::none_of(read.assembly.sources, has_graph_to_fit);
+  return read;
 }
 
 ExitStatus run_check(const InputOptions& options, Format format) {
@@ -60,16 +69,9 @@ ExitStatus run_check(const InputOptions& options, Format format) {
     write_standard_output(to_digest(job));
     return std::ranges::any_of(job.inputs, &InputSummary::was_read) ? kAllClear : kUnusable;
   }
-  const Assembly assembly = read_inputs(options);
-  Diagnosis diagnosis = diagnose(assembly, options.ignored_ids);
-  const auto has_given_peak = [chip = target_chip(options)](const DeviceFacts& device) {
-    return chip_of_device_kind(device.type) == nullptr && device.peak_flops == Slice{chip}.peak_flops();
-  };
-  const auto uses_device = [&](const SourceFacts& facts) {
-    return (facts.profile && std::ranges::any_of(facts.profile->devices, has_given_peak)) ||
-           (facts.graphs && facts.graphs->hungriest() != nullptr);
-  };
-  if (!options.device.empty() && std::ranges::none_of(assembly.sources, uses_device)) {
+  const ReadInputs read = read_inputs(options);
+  Diagnosis diagnosis = diagnose(read.assembly, options.ignored_ids);
+  if (read.is_device_unused) {
     diagnosis.next_steps.emplace_back(
         "--device had no graph to judge: it needs a whole one, and of a sharded program the after_optimizations or "
         "after_spmd-partitioning file, or compiled.as_text()");

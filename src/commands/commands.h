@@ -28,7 +28,12 @@ struct AttachOptions {
   double seconds = 5;
 };
 
-Assembly read_inputs(const InputOptions& options);
+struct ReadInputs {
+  Assembly assembly;
+  bool is_device_unused = false;  // --device was given, and no input had a use for it.
+};
+
+ReadInputs read_inputs(const InputOptions& options);
 
 ExitStatus run_check(const InputOptions& options, Format format);
 ExitStatus run_inspect(const InputOptions& options, Format format);

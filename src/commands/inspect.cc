@@ -10,7 +10,7 @@
 namespace xla_doctor {
 
 ExitStatus run_inspect(const InputOptions& options, Format format) {
-  const Assembly assembly = read_inputs(options);
+  const Assembly assembly = read_inputs(options).assembly;
   if (format == Format::kPprof) {
     const std::vector<Device> devices = devices_with_layers(assembly.jobs);
     if (devices.empty()) throw UsageError("--format pprof needs a profile in which a device ran ops");

@@ -118,7 +118,7 @@ class ModelCompiler {
     }
   }
 
-  const Graph source_;
+  const Graph source_;  // Bodies are inlined from here, since those of `graph_` are overwritten as they are compiled.
   Graph graph_;
   bool is_tpu_;
   uint16_t kernel_ = add_opcode("fusion", OpKind::kFusion);

@@ -189,7 +189,7 @@ std::vector<OpUse> uses_of_ops(const Plane& plane, const std::vector<OpClass>& c
   totals.for_each([&](uint32_t kind, const OpTotals::Tally& tally) {
     OpUse& use = use_of(kind, tally.first_start);
     use.count = tally.count;
-    use.seconds = std::max(0.0, tally.self) * 1e-12;
+    use.seconds = tally.self_seconds();
     if (classes[kind] != OpClass::kWrapper) return;
     // Its figures repeat its body's, and so does its time where the body runs on other threads.
     use.kind.flops = use.kind.bytes = 0;

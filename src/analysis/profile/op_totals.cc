@@ -38,7 +38,7 @@ OpTotal OpTotals::describe(uint32_t kind) const {
           .path = clipped(op.op_path, kLongestOpNameBytes),
           .site = parse_site(op.source),
           .count = tally.count,
-          .self_seconds = std::max(0.0, tally.self) * 1e-12,
+          .self_seconds = tally.self_seconds(),
           .flops = op.flops * runs_counted,
           .bytes = op.bytes * runs_counted,
           .first_at_seconds = to_seconds(tally.first_start)};

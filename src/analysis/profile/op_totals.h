@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -16,6 +17,9 @@ class OpTotals {
     double count = 0;
     double self = 0;
     Picoseconds first_start = 0;
+
+    // Rounded times can leave an op with less than nothing.
+    double self_seconds() const { return std::max(0.0, self) * 1e-12; }
   };
 
   // `tracks` are sorted.
