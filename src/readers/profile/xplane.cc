@@ -27,7 +27,7 @@ constexpr std::string_view kProgramsPlane = "/host:metadata";
 // Gathers a line's events into runs, which are decoded on other threads and reach the builder in order.
 class LineEvents {
  public:
-  static constexpr size_t kRunBytes = size_t{640} << 10;
+  static constexpr size_t kRunBytes = size_t{448} << 10;
   static constexpr size_t kPieceBytes = size_t{32} << 10;
 
   LineEvents(PlaneBuilder& builder, EventRun blank) : builder_(builder), run_(std::move(blank)) {}
