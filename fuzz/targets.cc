@@ -25,6 +25,7 @@
 #include "readers/config/configs.h"
 #include "readers/graph/graph_text.h"
 #include "readers/graph/op_attributes.h"
+#include "readers/log/line_parser.h"
 #include "readers/recording/rehearsal_reader.h"
 #include "readers/recording/witness_reader.h"
 #include "report/comparison_report.h"
@@ -65,6 +66,17 @@ Target file_that_opens(const std::string& opening) {
     const Chip* chip = rest.size() % 2 == 0 ? chip_of_device_kind("v5e") : nullptr;  // Half go through its model.
     report_on(reduce_stream("input", stream, 1, chip), rest.size());
   };
+}
+
+// An input is too short for the reader to use forms, which are known from their third line on.
+void text_log(std::string_view text) {
+  file_that_opens("")(text);
+  if (text.size() % 4 != 0) return;
+  LineForms forms;
+  for (int round = 0; round < 3; ++round) {
+    EventBatch batch;
+    parse_lines(text, {}, batch, &forms);
+  }
 }
 
 void memory_profile(std::string_view bytes) {
@@ -154,7 +166,7 @@ void values(std::string_view text) {
 Target target_named(const std::string& name) {
   using namespace std::string_literals;
   const std::map<std::string, Target> targets = {
-      {"text_log", file_that_opens("")},
+      {"text_log", text_log},
       {"json_log", file_that_opens("{\"step\": 0}\n")},
       {"csv_log", file_that_opens("step,")},
       {"tensorboard", file_that_opens("\x18\0\0\0\0\0\0\0crc.\x09walltime\x1A\x0D"s + "brain.Event:2crc.")},
