@@ -26,7 +26,7 @@ add_library(xla_doctor INTERFACE)
 target_link_libraries(xla_doctor INTERFACE xla_doctor_dependencies)
 foreach(folder base io model process trial trial/sandbox readers/log readers/profile readers/config readers/graph readers/recording facts analysis
                analysis/compiler analysis/cost analysis/graph analysis/jobs analysis/plan analysis/profile analysis/recording diagnosis report report/html commands
-               commands/digest commands/fix commands/run)
+               commands/digest commands/fix commands/plan commands/run)
   string(REPLACE "/" "_" name "xla_doctor_${folder}")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc)
   # These subfolders are built on their own.
@@ -42,7 +42,7 @@ endforeach()
 # These work on facts, which are small, and fully optimising them takes longer than all else.
 set(light_optimization "$<$<CONFIG:Release>:-O1>")
 foreach(folder analysis_compiler analysis_jobs analysis_plan diagnosis report report_html commands commands_digest commands_fix
-               commands_run process trial trial_sandbox readers_config)
+               commands_plan commands_run process trial trial_sandbox readers_config)
   target_compile_options(xla_doctor_${folder} PRIVATE ${light_optimization})
 endforeach()
 target_compile_definitions(xla_doctor_facts PRIVATE "XLA_DOCTOR_LIBRARY_MARKS=${LIBRARY_MARKS}")

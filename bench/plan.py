@@ -1,5 +1,5 @@
-"""What planning a script of 6.6 billion parameters costs, on 16 devices and on 256, and planning MaxText.
-Exits 1 if a target is missed."""
+"""What planning a script of 6.6 billion parameters costs, on 16 devices and on 256, a search, and planning
+MaxText. Exits 1 if a target is missed."""
 
 from __future__ import annotations
 
@@ -33,6 +33,32 @@ def plan_maxtext() -> list[bool]:
     ]
 
 
+def search() -> list[bool]:
+    def plan(*flags: str, script: str) -> Command:
+        return [
+            DOCTOR,
+            "plan",
+            "--device",
+            *flags,
+            "--",
+            sys.executable,
+            ROOT / "examples/train_7b.py",
+            *script.split(),
+        ]
+
+    # Two batches are too few to interpolate, so every combination takes a rehearsal.
+    grid = ["--vary=batch=1,2", "--vary=remat=dots,full", "--vary=tensor=1,2", "--vary=length=512,1024,1536,2048,4096"]
+    knobs = "--batch {batch} --remat {remat} --tensor {tensor} --length {length}"
+    one, line = side_by_side(
+        [plan("v6e-8", script=""), plan("v6e-8", "--vary=batch=1..64", script="--batch {batch}")], 3
+    )
+    (many,) = side_by_side([plan("v6e-8,v6e-16,v5e-16,v5e-32,v5p-8", *grid, "--time-limit=3600", script=knobs)], 1)
+    return [
+        report("plan: 64 batch sizes over one", line.seconds / one.seconds, 5, "x"),
+        report("plan: 200 combinations of a 7B script", many.seconds, 600, "s"),
+    ]
+
+
 def main() -> int:
     small, large = (
         [DOCTOR, "plan", "--device", device, "--", sys.executable, SCRIPT] for device in ("v5e-16", "v5e-256")
@@ -43,6 +69,7 @@ def main() -> int:
         report("plan: a 7B script with its changes", on_16.seconds, 120, "s"),
         report("plan: 256 devices over 16", on_256.seconds / on_16.seconds, 3, "x"),
         report("plan: memory of the rehearsal", on_16.megabytes, 2000, "MB"),
+        *search(),
         *plan_maxtext(),
     ]
     return 0 if all(results) else 1

@@ -192,6 +192,7 @@ Target target_named(const std::string& name) {
       {"recording", file_that_opens("[\"xla-doctor-recording\",1,\"process\",\"host\",7,0,0]\n")},
       {"digest", file_that_opens(R"({"xla_doctor_digest":)")},
       {"bench_result", file_that_opens(R"({"schema_version":1,"rows":)")},
+      {"saved_plan", file_that_opens(R"({"schema_version":1,"device_count":8,"usable_bytes":9,"fits":)")},
       {"configs", configs},
       {"rehearsal", rehearsal},
       {"trials", trials},

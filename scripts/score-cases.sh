@@ -13,6 +13,7 @@ score=(python3 "$shared/tools/score.py" --bin build/release/xla-doctor)
 for scripts in slices idioms wasteful; do
   python3 "$shared/tools/score_plan.py" --bin build/release/xla-doctor --python build/venv/bin/python "$shared/cases/$scripts"
 done
+python3 "$shared/tools/score_measured.py" --bin build/release/xla-doctor --python build/venv/bin/python "$shared/cases/measured"
 rm -rf build/dressed build/pasted
 python3 "$shared/tools/dress.py" "$shared/cases/logs" build/dressed
 "${score[@]}" --min 0.95 build/dressed

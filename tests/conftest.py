@@ -33,3 +33,18 @@ def root():
 @pytest.fixture
 def example():
     return ROOT / "examples/out-of-memory.log"
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    """The package, with the metadata that an installation would give it."""
+    site = tmp_path_factory.mktemp("site")
+    (site / "xla_doctor-0.dist-info").mkdir()
+    (site / "xla_doctor-0.dist-info/RECORD").write_text(f"{Doctor.path},,\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_PLATFORMS", "cpu")
+        patch.syspath_prepend(site)
+        patch.syspath_prepend(ROOT / "python")
+        import xla_doctor
+
+        yield xla_doctor

@@ -11,23 +11,6 @@ from pods import write_pod
 OOM = "RESOURCE_EXHAUSTED: Ran out of memory in memory space hbm. Used 17.00G of 15.75G hbm."
 
 
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    """The package, with the metadata that an installation would give it."""
-    from conftest import ROOT, Doctor
-
-    site = tmp_path_factory.mktemp("site")
-    (site / "xla_doctor-0.dist-info").mkdir()
-    (site / "xla_doctor-0.dist-info/RECORD").write_text(f"{Doctor.path},,\n")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAX_PLATFORMS", "cpu")
-        patch.syspath_prepend(site)
-        patch.syspath_prepend(ROOT / "python")
-        import xla_doctor
-
-        yield xla_doctor
-
-
 def test_a_report_is_the_command_lines_as_typed_objects(api, doctor, example):
     report = api.check(example)
     assert report.json == doctor.json(example)

@@ -3,6 +3,7 @@
 from xla_doctor._api import check, diff, inspect, plan
 from xla_doctor._executable import find_executable
 from xla_doctor._results import (
+    Candidate,
     Change,
     Comparison,
     Evidence,
@@ -22,6 +23,7 @@ from xla_doctor._results import (
 from xla_doctor._watch import Run, watch
 
 __all__ = [
+    "Candidate",
     "Change",
     "Comparison",
     "Evidence",

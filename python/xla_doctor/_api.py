@@ -88,13 +88,40 @@ def diff(before: Source, after: Source, *, fail_if_slower: float | None = None) 
     return build(Comparison, report, json=report, render=render)
 
 
-def plan(*command: str | os.PathLike[str], device: str, **options: str | float | os.PathLike[str] | None) -> Plan:
+def _run_script(arguments: list[str], command: Iterable[str | os.PathLike[str]]) -> Callable[[str], str]:
+    printed = run_command([*arguments, "--every-format", "--", *(os.fspath(word) for word in command)]).decode()
+    forms = dict(zip(("text", "json", "markdown", "html"), printed.split("\0")))
+
+    def render(form: str) -> str:
+        if form.lower() not in forms:
+            raise ValueError(f"the formats are {', '.join(forms)}, and not {form}")
+        return forms[form.lower()]
+
+    return render
+
+
+def _values_of(values: str | Iterable[object]) -> str:
+    if isinstance(values, range) and values and values.step > 0:
+        return f"{values[0]}..{values[-1]}..{values.step}"
+    return values if isinstance(values, str) else ",".join(str(value).replace(",", "\\,") for value in values)
+
+
+def plan(
+    *command: str | os.PathLike[str],
+    device: str | Iterable[str],
+    vary: Mapping[str, str | Iterable[object]] | str | Iterable[str] = (),
+    price: Mapping[str, float] | None = None,
+    **options: str | float | os.PathLike[str] | None,
+) -> Plan:
     """Takes the flags of `xla-doctor plan` as keywords: `plan(params="7B", device="v5e-16", seq_len=2048)`.
 
-    A script's command comes first: `plan("python", "train.py", device="v5e-16")`. Each format rehearses it anew.
+    A script's command comes first: `plan("python", "train.py", "{batch}", device="v5e-16", vary={"batch": [8, 16]})`.
     """
-    flags = ["plan", *_flags(device=device, **options)]
-    script = ["--", *(os.fspath(word) for word in command)]
-    render = functools.cache(lambda form: run_command([*flags, f"--format={form}", *script]).decode())
+    if isinstance(vary, Mapping):
+        vary = [f"{name}={_values_of(values)}" for name, values in vary.items()]
+    flags = _flags(device=_values_of(device), **options)
+    flags += [f"--vary={knob}" for knob in ([vary] if isinstance(vary, str) else vary)]
+    flags += [f"--price={name}={dollars}" for name, dollars in (price or {}).items()]
+    render = _run_script(["plan", *flags], command)
     report = json.loads(render("json"))
     return build(Plan, report, json=report, render=render)

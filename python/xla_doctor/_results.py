@@ -123,6 +123,23 @@ class Change:
     noise_share: float = 0
 
 
+@dataclass(frozen=True)
+class Candidate:
+    values: dict[str, str]
+    device: str
+    fits: bool
+    basis: str
+    reason: str | None = None
+    outlook: str | None = None
+    total_bytes: int | None = None
+    step_seconds: float | None = None
+    step_low_seconds: float | None = None
+    step_high_seconds: float | None = None
+    examples_per_second: float | None = None
+    tokens_per_second: float | None = None
+    dollars_per_million: float | None = None
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """`json` is the whole report, and `render("html")` gives it in any format of the command line."""
@@ -197,3 +214,13 @@ class Plan(Result):
     outlook: str | None = None
     step: Json | None = None
     findings: list[Finding] = field(default_factory=list, metadata={"holds": Finding})
+    device: str | None = None
+    least_step_seconds: float | None = None
+    step_low_seconds: float | None = None
+    step_high_seconds: float | None = None
+    examples_per_second: float | None = None
+    largest_batch: int | None = None
+    largest_batch_gain_share: float | None = None
+    candidates: list[Candidate] = field(default_factory=list, metadata={"holds": Candidate})
+    command: str | None = None
+    out_of_time: bool | None = None

@@ -9,7 +9,7 @@
 #include "commands/digest/digest.h"
 #include "commands/graph_input.h"
 #include "commands/pipeline.h"
-#include "commands/plan.h"
+#include "commands/plan/plan.h"
 #include "diagnosis/diagnose.h"
 
 namespace xla_doctor {

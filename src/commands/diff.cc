@@ -14,7 +14,16 @@
 namespace xla_doctor {
 namespace {
 
+// From the same script, two plans have the same time.
+constexpr double kPlanPercentSlower = 1;
+
+const SavedPlan* plan_in(const Assembly& job) {
+  const auto input = std::ranges::find_if(job.inputs, [](const InputSummary& one) { return one.plan.has_value(); });
+  return input != job.inputs.end() && input->plan ? &*input->plan : nullptr;
+}
+
 std::string kind_of_job(const Assembly& job) {
+  if (plan_in(job) != nullptr) return "a plan";
   const auto has = [&](auto shows) { return std::ranges::any_of(job.sources, shows); };
   return has([](const SourceFacts& facts) { return facts.watch.has_value(); })                  ? "a recording"
          : has([](const SourceFacts& facts) { return facts.profile.has_value(); })              ? "a profile"
@@ -69,14 +78,22 @@ ExitStatus run_diff(const DiffOptions& options, Format format) {
     throw UsageError(fmt::format("{} is {} and {} is {}; diff compares two of a kind", options.before,
                                  kind_of_job(before), options.after, kind_of_job(after)));
   }
-  const Comparison comparison = compare(before, after);
+  const SavedPlan* const earlier = plan_in(before);
+  const SavedPlan* const later = plan_in(after);
+  const bool are_plans = earlier != nullptr && later != nullptr;
+  const Comparison comparison = are_plans ? compare(*earlier, *later) : compare(before, after);
   Summary summary = summarise(comparison);
+  if (are_plans && !earlier->device.empty() && earlier->device != later->device)
+    summary.lines.push_back(fmt::format("the plans are for {} and for {}", earlier->device, later->device));
   const auto is_new_alarm = [](const FindingChange& finding) {
     return finding.kind == FindingChange::Kind::kCame && finding.severity != Severity::kNote;
   };
-  const bool fails = !comparison.objections.empty() ||
-                     (options.most_percent_slower ? is_too_slow(comparison, *options.most_percent_slower / 100, summary)
-                                                  : std::ranges::any_of(comparison.findings, is_new_alarm));
+  std::optional<double> most_percent = options.most_percent_slower;
+  bool fails =
+      !comparison.objections.empty() || (!most_percent && std::ranges::any_of(comparison.findings, is_new_alarm));
+  if (are_plans && !most_percent && std::ranges::any_of(comparison.changes, &Change::is_speed))
+    most_percent = kPlanPercentSlower;
+  fails = fails || (most_percent && is_too_slow(comparison, *most_percent / 100, summary));
   summary.flags.emplace_back("failed", fails);
   for (const Assembly* job : {&before, &after}) {
     const auto noted = std::ranges::find_if(job->inputs, &InputSummary::hides_evidence);

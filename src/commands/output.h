@@ -9,7 +9,8 @@
 
 namespace xla_doctor {
 
-enum class Format : uint8_t { kText, kJson, kMarkdown, kHtml, kDigest, kPprof };
+// kEvery is the first four, with a NUL between each two, so that the Python API has to run a script only once.
+enum class Format : uint8_t { kText, kJson, kMarkdown, kHtml, kDigest, kPprof, kEvery };
 
 enum ExitStatus : uint8_t { kAllClear = 0, kAlarm = 1, kUnusable = 2 };
 
@@ -25,6 +26,9 @@ void write_standard_output(std::string_view text);
 
 template <typename Report>
 void print_report(const Report& report, Format format) {
+  if (format == Format::kEvery)
+    return write_standard_output(to_text(report, standard_output_style()) + '\0' + to_json(report) + '\0' +
+                                 to_markdown(report) + '\0' + to_html(report));
   write_standard_output(format == Format::kJson       ? to_json(report)
                         : format == Format::kMarkdown ? to_markdown(report)
                         : format == Format::kHtml     ? to_html(report)

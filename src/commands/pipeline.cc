@@ -26,7 +26,7 @@
 #include "io/file_names.h"
 #include "io/paths.h"
 #include "io/unpack.h"
-#include "readers/config/bench_result.h"
+#include "readers/config/saved_results.h"
 #include "readers/graph/graph_text.h"
 #include "readers/log/log_reader.h"
 #include "readers/log/other_files.h"
@@ -138,6 +138,9 @@ void reduce_content(const PlainFile& file, PeekableStream& content, InputFacts& 
   } else if (is_bench_result(content.head())) {
     job.sources.push_back({.source = {.path = path}, .bench = read_bench_result(content)});
     input = {path, "bench", 0, {{Note::Kind::kRemark, "it is a result of bench, which diff compares with another"}}};
+  } else if (file.found_as.empty() && is_saved_plan(content.head())) {
+    input = {.path = path, .kind = "report", .plan = read_saved_plan(content)};
+    input.remark("it is a saved plan, which diff compares with another");
   } else if (is_recording_file(path, content.head())) {
     reduce_recording_file(content, input, job);
   } else if (is_tensorboard_events(content.head())) {

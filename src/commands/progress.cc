@@ -8,10 +8,16 @@
 #include <cstdio>
 #include <mutex>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "report/terminal.h"
 
 namespace xla_doctor {
+
+void show_status(std::string_view text) {
+  constexpr size_t kNarrowestScreen = 76;
+  if (isatty(STDERR_FILENO) != 0) std::fputs(("\r\x1B[K" + clipped(printable(text), kNarrowestScreen)).c_str(), stderr);
+}
 
 ProgressLine::ProgressLine(uint64_t total_bytes) : total_bytes_(total_bytes) {
   if (isatty(STDERR_FILENO) != 0) painter_ = std::jthread([this](const std::stop_token& stop) { draw_until(stop); });

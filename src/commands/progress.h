@@ -3,9 +3,13 @@
 #include <atomic>
 #include <cstdint>
 #include <stop_token>
+#include <string_view>
 #include <thread>
 
 namespace xla_doctor {
+
+// In place of the last, if standard error is a terminal.
+void show_status(std::string_view text);
 
 // While it lives, shows how much has been read, if standard error is a terminal and reading takes a while.
 class ProgressLine {

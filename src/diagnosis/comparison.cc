@@ -165,7 +165,8 @@ std::map<std::string, double> bytes_by_collective(const Assembly& assembly, cons
     return bytes;
   }
   for (const PlacedSource& source : assembly.sources) {
-    for (const ModuleFacts& module : source.graphs.value_or(GraphFacts{}).modules) {
+    if (!source.graphs) continue;
+    for (const ModuleFacts& module : source.graphs->modules) {
       for (const Tally& kind : module.collectives) bytes[kind.name] = std::max(bytes[kind.name], kind.bytes);
     }
   }
@@ -292,6 +293,49 @@ double Change::noise_share() const {
 }
 
 bool Change::is_significant() const { return std::abs(after.value - before.value) > noise_share() * before.value; }
+
+Comparison compare(const SavedPlan& before, const SavedPlan& after) {
+  using enum Change::Unit;
+  const auto findings_of = [](const SavedPlan& plan) {
+    std::vector<FindingChange> all;
+    all.reserve(plan.findings.size());
+    for (const SavedPlan::Finding& one : plan.findings)
+      all.push_back({FindingChange::Kind::kStayed, one.id,
+                     one.severity == "note" ? Severity::kNote : Severity::kWarning, one.title});
+    return all;
+  };
+  // A plan may give its collectives only by axis.
+  const auto lacks_kinds = [](const SavedPlan& plan) {
+    return std::ranges::count(plan.exchanges, "", &Exchange::collective) > 0;
+  };
+  const auto exchanges_of = [&](const SavedPlan& plan) {
+    std::map<std::string, double> bytes;
+    for (const Exchange& one : plan.exchanges)
+      bytes[fmt::format("{} over {}", lacks_kinds(before) || lacks_kinds(after) ? "collectives" : one.collective,
+                        one.axes)] += one.bytes;
+    return bytes;
+  };
+  Comparison comparison{
+      .findings = compare_findings(findings_of(before), findings_of(after)),
+      .changes = {{"step time", kSeconds, {before.step_seconds}, {after.step_seconds}, kStepNoise, true},
+                  {"device memory", kBytes, {before.total_bytes}, {after.total_bytes}, kMemoryNoise},
+                  {"examples a second", kCount, {before.examples_per_second}, {after.examples_per_second}, kStepNoise},
+                  {"FLOPs", kCount, {before.step_flops}, {after.step_flops}}},
+      .collectives = compare_collectives(exchanges_of(before), exchanges_of(after))};
+  std::erase_if(comparison.changes, [](const Change& one) { return one.before.value <= 0 || one.after.value <= 0; });
+  if (before.fits && !after.fits) {
+    comparison.objections.push_back(after.total_bytes > after.usable_bytes
+                                        ? fmt::format("it no longer fits: it needs {} of {}",
+                                                      format_bytes(after.total_bytes), format_bytes(after.usable_bytes))
+                                        : "what it offloads no longer fits the host");
+  }
+  for (const Change& kind : comparison.collectives) {
+    if (kind.before.value == 0)
+      comparison.objections.push_back(
+          fmt::format("it adds {}, of {} a step", kind.name, format_bytes(kind.after.value)));
+  }
+  return comparison;
+}
 
 Comparison compare(const Assembly& before, const Assembly& after) {
   const JobFigures earlier(before);

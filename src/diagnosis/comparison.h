@@ -47,5 +47,6 @@ struct Comparison {
 };
 
 Comparison compare(const Assembly& before, const Assembly& after);
+Comparison compare(const SavedPlan& before, const SavedPlan& after);
 
 }  // namespace xla_doctor

@@ -40,6 +40,9 @@ std::vector<StepAccount::Part> parts_of(const StepCosts& step, std::span<const F
     if (!op.is_memory_bound() || op.work == Work::kKernel || op.work == Work::kPrefetch) return 0.0;
     return step.is_measured ? op.memory_seconds - (op.seconds - left[at]) : left[at];
   };
+  const auto between_slices = [&](size_t at) {
+    return step.is_measured ? 0 : left[at] * ratio(ops[at].network_seconds, ops[at].link_seconds);
+  };
   std::vector<StepAccount::Part> losses;
   for (const Finding& finding : findings) {
     if (!finding.loss || finding.loss->seconds.size() != ops.size()) continue;
@@ -52,8 +55,11 @@ std::vector<StepAccount::Part> parts_of(const StepCosts& step, std::span<const F
                                {"memory traffic", take(left, traffic)},
                                {"products below the peak", take(left, all_of(Work::kProduct))},
                                {"kernels", take(left, all_of(Work::kKernel))},
+                               {"traffic between slices", take(left, between_slices)},
                                {"collectives", take(left, all_of(Work::kCollective))},
-                               {"waits for copies", take(left, all_of(Work::kPrefetch)) + step.transfer_seconds},
+                               {step.is_measured ? "waits for copies" : "transfers to and from the host",
+                                take(left, all_of(Work::kPrefetch)) + step.transfer_seconds},
+                               {"recomputing to fit", step.squeeze_seconds},
                                {"idle", step.idle_seconds}});
   std::ranges::stable_sort(losses, std::greater<>(), &StepAccount::Part::seconds);
   double rest = step.step_seconds - parts.front().seconds;

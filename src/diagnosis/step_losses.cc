@@ -42,7 +42,7 @@ std::optional<WasteFound> report_waste(const StepCosts& step, const Waste& waste
   }
   const double seconds = sum(lost);
   const double share = ratio(seconds, step.step_seconds);
-  const bool is_off_target = step.is_measured ? step.is_cpu : step.chip_basis == StepCosts::ChipBasis::kUnknown;
+  const bool is_off_target = !step.is_on_target();
   if (share < std::max(waste.note_share, is_off_target ? kOffTargetShare : 0) || seconds < kNoticeableLossSeconds)
     return std::nullopt;
 

@@ -108,9 +108,11 @@ XLA_DOCTOR_FIELDS(DeviceGroup, members, size, device_count);
 XLA_DOCTOR_FIELDS(LayerCost, layer, pass, seconds, flops, accessed_bytes, held_bytes, kernel_seconds);
 XLA_DOCTOR_FIELDS(ExchangeCost, op, group, layer, exposed_seconds, hidden_seconds);
 XLA_DOCTOR_FIELDS(LayerFacts, step_count, layers, exchanges, mesh);
+XLA_DOCTOR_FIELDS(ProductSides, rows, columns, depth);
 XLA_DOCTOR_FIELDS(OpCost, name, work, program, layer, primitive, is_backward, is_recomputed, site, evidence, array,
                   runs, measured_seconds, flops, operand_type, precision, bytes, weight_bytes, f32_activation_bytes,
-                  score_bytes, is_inside_tile, collective, exchanged_bytes, group, exchanges_weights, members);
+                  score_bytes, is_inside_tile, collective, exchanged_bytes, group, exchanges_weights, members, sides,
+                  kept_share, host_bytes);
 XLA_DOCTOR_FIELDS(DeviceFacts, name, type, op_count, busy_seconds, window_seconds, split, steps, runs, flops,
                   peak_flops, peak_bytes_per_second, peak_memory_bytes, top_ops, top_collective, timeline, layers,
                   kernel_seconds, ops);
@@ -149,7 +151,11 @@ XLA_DOCTOR_FIELDS(Observations, software, wall_seconds, course, incidents, compi
 XLA_DOCTOR_FIELDS(Source, path, host, process, attempt, capture, digest, named_host);
 XLA_DOCTOR_FIELDS(SourceFacts, source, profile, watch, graphs, bench);
 XLA_DOCTOR_FIELDS(Note, kind, text);
-XLA_DOCTOR_FIELDS(InputSummary, path, kind, bytes, notes, digest);
+XLA_DOCTOR_FIELDS(Exchange, collective, axes, count, bytes);
+XLA_DOCTOR_FIELDS(SavedPlan::Finding, id, severity, title);
+XLA_DOCTOR_FIELDS(SavedPlan, device, fits, total_bytes, usable_bytes, step_seconds, step_flops, examples_per_second,
+                  exchanges, findings);
+XLA_DOCTOR_FIELDS(InputSummary, path, kind, bytes, notes, digest, plan);
 XLA_DOCTOR_FIELDS(InputFacts, inputs, sources);
 
 }  // namespace xla_doctor

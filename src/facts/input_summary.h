@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/text.h"
+#include "model/saved_plan.h"
 
 namespace xla_doctor {
 
@@ -27,7 +29,8 @@ struct InputSummary {
   std::string kind;
   uint64_t bytes = 0;
   std::vector<Note> notes;
-  std::string digest;  // The one that it came in, if any.
+  std::string digest;             // The one that it came in, if any.
+  std::optional<SavedPlan> plan;  // It shows nothing of a job, so it is no source.
 
   // A digest is only as readable as what is in it.
   bool was_read() const {

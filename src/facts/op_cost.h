@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "facts/evidence.h"
 #include "model/mesh.h"
 #include "model/opcode.h"
@@ -30,6 +31,7 @@ struct OpCost {
 
   double flops = 0;  // Of its products, or what a kernel declares.
   std::string operand_type;
+  ProductSides sides;
 
   double bytes = 0;  // To and from HBM. The next three are parts of it.
   double weight_bytes = 0;
@@ -41,8 +43,16 @@ struct OpCost {
   double exchanged_bytes = 0;  // The larger of what it takes and what it yields.
   DeviceGroup group;
   bool exchanges_weights = false;  // Or their gradients.
+  double kept_share = 1;           // Of an all-reduce's result. The compiler does not send the rest back.
+
+  double host_bytes = 0;  // To or from the host.
 
   std::vector<uint32_t> members;  // Hashes of their names, by which a profile finds them.
+
+  // Of a collective: whether it is such as tensor and sequence parallelism have, on purpose.
+  bool is_for_product() const {
+    return is_one_of(primitive, {"dot_general", "conv_general_dilated", "sharding_constraint", "reshard", "shard_map"});
+  }
 };
 
 }  // namespace xla_doctor

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "facts/evidence.h"
 #include "facts/outlook.h"
 #include "facts/source_facts.h"
+#include "facts/step_costs.h"
 #include "model/chips.h"
 #include "model/rehearsal.h"
+#include "model/saved_plan.h"
 
 namespace xla_doctor {
 
@@ -38,6 +42,34 @@ struct ScriptChange {
   Slice slice;
 };
 
+// Of a step, over all devices. All 0 if it takes none.
+struct Batch {
+  double rows = 0;
+  double device_rows = 0;
+  double elements = 0;  // Of its largest array.
+  bool has_tokens = false;
+
+  double items() const { return has_tokens ? elements : rows; }
+  std::string_view item_name() const { return has_tokens ? "tokens" : "examples"; }
+};
+
+// Runs that are closer than this in speed count as equal.
+inline constexpr double kTieShare = 0.02;
+
+struct StepTime {
+  double seconds = 0;
+  double low_seconds = 0;
+  double high_seconds = 0;
+  double utilization = 0;  // Of the peak, by what is not recomputed.
+};
+
+struct LargestBatch {
+  double rows = 0;
+  double total_bytes = 0;
+  double step_seconds = 0;
+  bool is_limit = true;  // Otherwise no larger one was looked at.
+};
+
 // All bytes are for one device.
 struct ScriptPlan {
   Slice slice;
@@ -49,10 +81,15 @@ struct ScriptPlan {
   double step_flops = 0;
   double step_arguments_bytes = 0;
   double least_computing_seconds = 0;
-  double least_reading_seconds = 0;     // Of those arguments.
-  InputFacts facts;                     // The step's graph, as rules see any other.
-  std::vector<NamedBytes> replicated;   // The step's state, by the axes over which it is copied.
-  std::vector<NamedBytes> collectives;  // In a step, by axis.
+  double least_reading_seconds = 0;  // Of those arguments.
+  Batch batch;
+  StepCosts costs;                      // With the programs that are called once or more in every step.
+  std::vector<std::string> companions;  // Those.
+  StepTime time;
+  std::optional<LargestBatch> largest_batch;  // That should fit. It may have no rows.
+  InputFacts facts;                           // The step's graph, as rules see any other.
+  std::vector<NamedBytes> replicated;         // The step's state, by the axes over which it is copied.
+  std::vector<Exchange> exchanges;
   std::vector<std::string> unmodelled;
   double step_count = 0;
   RehearsalEnd end = RehearsalEnd::kScriptEnded;
@@ -62,12 +99,13 @@ struct ScriptPlan {
   std::vector<ScriptChange> changes;
 
   double total_bytes() const { return moments.front().total_bytes; }
+  double least_step_seconds() const { return std::max(least_computing_seconds, least_reading_seconds); }
   double error() const { return is_unrolled ? kUnrolledPlanError : kPlanError; }
   bool is_cut_short() const { return end == RehearsalEnd::kCheckpoint || end == RehearsalEnd::kNoUpdate; }
   Total total() const { return unmodelled.empty() && !is_cut_short() ? Total::kWhole : Total::kLowerBound; }
   Outlook outlook_of(double bytes) const { return outlook(bytes, total(), slice.usable_bytes(), error()); }
   bool fits_devices() const { return outlook_of(total_bytes()) != Outlook::kNotEnough; }
-  bool fits_host() const { return slice.host_bytes() == 0 || host_bytes <= slice.host_bytes(); }
+  bool fits_host() const { return slice.holds_on_host(host_bytes); }
   bool fits() const { return fits_devices() && fits_host(); }
   bool surely_holds(double bytes) const { return leaves_margin(bytes, slice.usable_bytes(), error()); }
 };

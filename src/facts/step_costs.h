@@ -15,7 +15,8 @@ struct PricedOp : OpCost {
   double peak_seconds = 0;     // Its FLOPs at the chip's peak for 16 bits, or for its operands if they are narrower.
   double compute_seconds = 0;  // With all the passes that its precision takes.
   double memory_seconds = 0;   // Its bytes at full bandwidth.
-  double link_seconds = 0;
+  double link_seconds = 0;     // Of a collective, hidden or not.
+  double network_seconds = 0;  // The part of that between slices.
 
   bool is_memory_bound() const { return memory_seconds > compute_seconds; }
 };
@@ -36,8 +37,12 @@ struct StepCosts {
   double step_seconds = 0;
   double transfer_seconds = 0;
   double idle_seconds = 0;
-  std::vector<PricedOp> ops;  // The longest first.
+  double hidden_seconds = 0;   // Of an estimate's transfers, behind computing.
+  double squeeze_seconds = 0;  // What the compiler is expected to recompute, to make the step fit.
+  std::vector<PricedOp> ops;   // The longest first.
 
+  // Whether the times are those of the chip that the job is for.
+  bool is_on_target() const { return is_measured ? !is_cpu : chip_basis != ChipBasis::kUnknown; }
   double busy_seconds() const { return step_seconds - idle_seconds; }
   double total(Work work, double PricedOp::*figure = &PricedOp::seconds) const {
     double sum = 0;

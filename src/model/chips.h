@@ -23,8 +23,12 @@ struct Chip {
   double int8_ops = 0;   // 0 where the chip has no such rate.
   double fp8_flops = 0;  // Likewise.
   double hbm_bytes_per_second = 0;
-  double link_bytes_per_second = 0;  // One way: of a TPU's link, or of all of a GPU's. 0 if unknown.
-  int axes = 0;                      // Of a TPU's topology.
+  double link_bytes_per_second = 0;          // One way: of a TPU's link, or of all of a GPU's. 0 if unknown.
+  double host_link_bytes_per_second = 16e9;  // One way.
+  int matrix_side = 128;                     // Of a TPU's matrix unit.
+  // The share of the peak that large products reach, fitted to its published steps. 0 where it has none.
+  double product_efficiency = 0;
+  int axes = 0;  // Of a TPU's topology.
   int chips_of_a_host = 8;
   int most_chips_on_one_host = 0;  // Where a small slice has a larger host.
   double host_bytes = 0;           // For each chip; 0 where machines vary.
@@ -34,6 +38,7 @@ struct Chip {
   std::array<int, 2> unsold{};
 
   bool is_tpu() const { return axes > 0; }
+  bool is_timed() const { return product_efficiency > 0; }
 };
 
 std::span<const Chip> all_chips();
@@ -56,6 +61,7 @@ struct Slice {
   double devices_of_a_host() const;
   bool spans_hosts() const { return devices > devices_of_a_host(); }
   double host_bytes() const { return chip->host_bytes * devices_of_a_host() / chip->devices; }
+  bool holds_on_host(double bytes) const { return host_bytes() == 0 || bytes <= host_bytes(); }
   std::string topology() const;  // Of one slice's chips, as "2x2x4"; empty for GPUs.
   std::string name() const;
   std::string sold_as() const;               // The name by which Google Cloud takes an order for it.

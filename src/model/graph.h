@@ -45,7 +45,14 @@ struct Arithmetic {
   double depth = 0;          // The terms that a product sums for each output.
   std::string operand_type;  // The wider of its two.
   ProductPrecision precision = ProductPrecision::kDefault;
-  double declared_flops = 0;  // Of a kernel, as its author says.
+  double left_elements = 0;
+  double right_elements = 0;
+
+  // Of a kernel: what its author says, or a rehearsal has counted.
+  double kernel_flops = 0;
+  bool may_skip = false;  // Some of those.
+  double kernel_bytes = 0;
+  ProductSides kernel_sides;
 };
 
 // A dump can hold tens of millions, so everything of variable size is in a table.

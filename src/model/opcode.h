@@ -51,6 +51,13 @@ enum class Work : uint8_t {
 
 enum class ProductPrecision : uint8_t { kDefault, kHigh, kHighest };
 
+// Of one product of two matrices, in a batch of them. 0 if unknown.
+struct ProductSides {
+  double rows = 0;
+  double columns = 0;
+  double depth = 0;
+};
+
 struct Opcode {
   std::string name;  // As printed, without a StableHLO dialect. A custom call is "custom-call:TARGET".
   OpKind kind = OpKind::kOther;

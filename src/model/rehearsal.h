@@ -46,10 +46,11 @@ struct Rehearsal {
   struct Kernel {
     std::string name;
     std::string target;  // Of its custom call.
-    double flops = 0;    // Of one call, as its author says; 0 if unknown.
+    Arithmetic cost;
   };
 
   std::vector<Program> programs;  // The user's own, that were compiled.
+  std::vector<size_t> calls;      // Of those, in order.
   Holding outside_programs;       // After a single op or a transfer.
   std::vector<Kernel> kernels;
   std::string refusal;  // Why it could not be rehearsed.

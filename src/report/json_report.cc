@@ -6,6 +6,7 @@
 #include "report/json_writer.h"
 #include "report/phrases.h"
 #include "report/report.h"
+#include "report/search_report.h"
 #include "report/step_report.h"
 #include "report/watch_report.h"
 
@@ -103,7 +104,11 @@ std::string to_json(const Summary& summary) {
   for (const auto& [key, value] : summary.figures) json.number(key, value);
   for (const auto& [key, value] : summary.flags) json.boolean(key, value);
   for (const auto& [key, value] : summary.names) json.text(key, value);
-  for (const Table& table : summary.tables) write_table(json, table);
+  for (const Table& table : summary.tables) {
+    if (!table.key.empty()) write_table(json, table);
+  }
+  if (!summary.candidates.empty()) write_candidates(json, summary.candidates);
+  json.text("command", summary.command);
   if (summary.diagnosis) {
     write_step(json, summary.diagnosis->step);
     json.objects("findings", summary.diagnosis->findings,

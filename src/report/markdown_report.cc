@@ -89,13 +89,15 @@ std::string markdown_table(const Table& table) {
 std::string to_markdown(const Summary& summary) {
   std::string out;
   for (const Table& table : summary.tables) {
-    if (!table.rows.empty()) out += markdown_table(table);
+    if (table.is_shown()) out += markdown_table(table);
   }
   if (summary.diagnosis) {
     out += markdown_step(summary.diagnosis->step);
     for (const Finding& finding : summary.diagnosis->findings) out += markdown_finding(finding);
   }
   for (const std::string& line : summary.lines) out += fmt::format("- {}\n", markdown_text(line));
+  // A list would take an indented block for its own, and a fence could be closed by the command.
+  if (!summary.command.empty()) out += fmt::format("\nRun:\n\n    {}\n", printable(summary.command));
   return out;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "diagnosis/diagnosis.h"
+#include "facts/candidate.h"
 #include "report/figures.h"
 #include "report/terminal.h"
 
@@ -30,6 +31,8 @@ struct Summary {
   std::vector<std::pair<std::string, std::string>> documents;
   std::vector<std::pair<std::string, std::string>> names;
   std::optional<Diagnosis> diagnosis;  // Its step and its findings come before the sentences.
+  std::vector<Candidate> candidates;   // Of a search, for JSON and a chart.
+  std::string command;                 // To paste, so it comes last and is never wrapped.
 };
 
 std::string to_text(const Summary& summary, TerminalStyle style);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 #include "base/statistics.h"
@@ -24,6 +25,18 @@ const ChangeWords& words_for(MemoryChange change) {
       {RemedyKind::kMoreMemory, "move to {}", "that slice's price, with each device's batch as it is"},
   });
   return kWords.at(static_cast<size_t>(change));
+}
+
+std::string format_rate(double rate) {
+  return rate < 100 ? fmt::format("{:.3g}", rate) : format_count(std::stod(fmt::format("{:.3g}", rate)));
+}
+
+std::string range_phrase(const StepTime& time) {
+  return format_seconds(time.low_seconds) + " to " + format_seconds(time.high_seconds);
+}
+
+std::string untimed_chip_sentence(const Chip& chip) {
+  return fmt::format("no step measured on the {} is behind that, so its range is wider", chip.name);
 }
 
 namespace {
@@ -187,17 +200,72 @@ std::string advice_sentence(const ScriptPlan& plan) {
          "memory";
 }
 
-void add_step_bound(const ScriptPlan& plan, Summary& summary) {
-  const double computing = plan.least_computing_seconds;
-  const double reading = plan.least_reading_seconds;
-  summary.figures.insert(summary.figures.end(),
-                         {{"step_flops", plan.step_flops}, {"least_step_seconds", std::max(computing, reading)}});
+void add_collectives(const ScriptPlan& plan, Summary& summary) {
+  using enum Column::Unit;
+  Table by_axis{"collectives", "", {{"axis", ""}, {"bytes", "", kBytes}}};
+  Table by_kind{"exchanges",
+                "collectives of one device in a step",
+                {{"op", "op"}, {"axis", "axis"}, {"run_count", "runs", kCount}, {"bytes", "size", kBytes}}};
+  std::vector<NamedBytes> sums;
+  for (const Exchange& exchange : plan.exchanges) {
+    by_kind.rows.push_back({exchange.collective, exchange.axes, exchange.count, exchange.bytes});
+    auto sum = std::ranges::find(sums, exchange.axes, &NamedBytes::name);
+    (sum == sums.end() ? sums.emplace_back(exchange.axes) : *sum).bytes += exchange.bytes;
+  }
+  std::ranges::stable_sort(sums, std::greater<>(), &NamedBytes::bytes);
+  for (const NamedBytes& sum : sums) by_axis.rows.push_back({sum.name, sum.bytes});
+  summary.tables.insert(summary.tables.end(), {by_axis, by_kind});
+}
+
+void add_step_time(const ScriptPlan& plan, Summary& summary) {
+  const StepTime& time = plan.time;
+  summary.figures.insert(summary.figures.end(), {{"step_flops", plan.step_flops},
+                                                 {"least_step_seconds", plan.least_step_seconds()},
+                                                 {"step_seconds", time.seconds},
+                                                 {"step_low_seconds", time.low_seconds},
+                                                 {"step_high_seconds", time.high_seconds},
+                                                 {"utilization", time.utilization}});
+  std::string rate;
+  if (const Batch& batch = plan.batch; batch.rows > 0) {
+    summary.figures.emplace_back("examples_per_second", batch.rows / time.seconds);
+    if (batch.has_tokens) summary.figures.emplace_back("tokens_per_second", batch.elements / time.seconds);
+    rate = fmt::format("{} {} a second, and ", format_rate(batch.items() / time.seconds), batch.item_name());
+  }
+  summary.lines.push_back(
+      fmt::format("a step{} should take about {}, from {}: {}{} of the peak",
+                  plan.companions.empty() ? "" : fmt::format(" of {}, with {},", plan.step, listed(plan.companions)),
+                  format_seconds(time.seconds), range_phrase(time), rate, format_percent(time.utilization)));
+  if (!plan.slice.chip->is_timed()) summary.lines.push_back(untimed_chip_sentence(*plan.slice.chip));
+  if (!plan.kernels_without_cost.empty())
+    summary.lines.push_back(fmt::format("only memory traffic is counted for Pallas kernels that state no cost ({})",
+                                        listed(plan.kernels_without_cost, 1)));
+  summary.lines.push_back(fmt::format("it takes at least {}: {}", format_seconds(plan.least_step_seconds()),
+                                      plan.least_computing_seconds >= plan.least_reading_seconds
+                                          ? "its products at the chip's peak"
+                                          : "reading its arguments once from memory"));
+}
+
+void add_largest_batch(const ScriptPlan& plan, Summary& summary) {
+  if (!plan.largest_batch || !plan.fits() || plan.total() != Total::kWhole) return;
+  const LargestBatch& larger = *plan.largest_batch;
+  summary.figures.emplace_back("largest_batch", larger.rows);
+  if (larger.rows <= plan.batch.rows) {
+    summary.lines.push_back(larger.rows == 0 ? "no batch is sure to fit"
+                                             : fmt::format("the largest batch that should fit is {}{} over all devices",
+                                                           larger.rows == plan.batch.rows ? "its own, " : "",
+                                                           format_count(larger.rows)));
+    return;
+  }
+  const double gain = larger.rows / plan.batch.rows * plan.time.seconds / larger.step_seconds - 1;
+  summary.figures.emplace_back("largest_batch_gain_share", gain);
   summary.lines.push_back(fmt::format(
-      "a call of {} takes at least {}: {}{}", plan.step, format_seconds(std::max(computing, reading)),
-      computing >= reading ? "its products at the chip's peak" : "reading its arguments once from memory",
-      plan.kernels_without_cost.empty()
-          ? ""
-          : fmt::format(", without Pallas kernels that state no cost ({})", listed(plan.kernels_without_cost, 1))));
+      "a batch of {}{} over all devices, in place of {}, should fit, in {}, and {}", format_count(larger.rows),
+      larger.is_limit ? "" : " or more", format_count(plan.batch.rows), format_bytes(larger.total_bytes),
+      gain < kTieShare
+          ? "would be no faster"
+          : fmt::format("would do {} {} a second",
+                        gain < 1 ? format_percent(gain) + " more" : fmt::format("{:.1f} times as many", gain + 1),
+                        plan.batch.item_name())));
 }
 
 }  // namespace
@@ -211,13 +279,14 @@ Summary summary_of(const ScriptPlan& plan) {
                   {"error_share", plan.error()}},
       .flags = {{"fits", plan.fits()}},
       .names = {{"outlook", name_of(plan.fits_host() ? plan.outlook_of(plan.total_bytes()) : Outlook::kNotEnough)}}};
+  summary.names.emplace_back("device", plan.slice.name());
   if (plan.host_bytes > 0) summary.figures.emplace_back("host_bytes", plan.host_bytes);
   if (plan.host_bytes > 0 && plan.slice.host_bytes() > 0)
     summary.figures.emplace_back("usable_host_bytes", plan.slice.host_bytes());
   add_memory_tables(plan, summary);
   add_bytes_table("replicated", "state that is copied, not sharded, over an axis of the mesh", "axis", plan.replicated,
                   summary);
-  add_bytes_table("collectives", "collectives of one device in a step", "axis", plan.collectives, summary);
+  add_collectives(plan, summary);
   summary.tables.push_back(changes_table(plan));
   if (!plan.fits_host()) summary.lines.push_back(host_sentence(plan));
   summary.lines.push_back(verdict_sentence(plan));
@@ -236,7 +305,8 @@ Summary summary_of(const ScriptPlan& plan) {
   if (!plan.unmodelled.empty())
     summary.lines.push_back(fmt::format("not modelled, beyond its inputs and outputs: {}", listed(plan.unmodelled)));
   summary.lines.push_back(reach_sentence(plan));
-  add_step_bound(plan, summary);
+  add_step_time(plan, summary);
+  add_largest_batch(plan, summary);
   return summary;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -39,6 +40,10 @@ struct Table {
   std::vector<Column> columns;
   std::vector<std::vector<Cell>> rows;
   size_t most_lines = SIZE_MAX;  // Of the rows, for people; JSON has them all.
+
+  bool is_shown() const {
+    return !rows.empty() && !std::ranges::all_of(columns, &std::string::empty, &Column::heading);
+  }
 };
 
 // A table as people read it: the headings, then the rows, without the columns that are empty.

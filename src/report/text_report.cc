@@ -125,7 +125,7 @@ std::string_view Page::summary() const { return between(text, "\n\n", "\n"); }
 std::string to_text(const Summary& summary, TerminalStyle style) {
   Terminal out(style);
   for (const Table& table : summary.tables) {
-    if (table.rows.empty()) continue;
+    if (!table.is_shown()) continue;
     out.table(table);
     out.blank_line();
   }
@@ -135,6 +135,10 @@ std::string to_text(const Summary& summary, TerminalStyle style) {
   }
   for (const std::string& line : summary.lines)
     out.paragraph("", Ink::kPlain, line, &line == &summary.lines.front() ? Ink::kBold : Ink::kPlain, 2);
+  if (!summary.command.empty()) {
+    out.blank_line();
+    out.verbatim("  ", summary.command, Ink::kBold);
+  }
   return out.take();
 }
 

@@ -13,7 +13,6 @@
 #include "base/units.h"
 #include "readers/graph/graph_text.h"
 #include "readers/recording/rehearsal_reader.h"
-#include "trial/trial.h"
 
 namespace xla_doctor {
 namespace {
@@ -33,8 +32,7 @@ void declare_kernels(const std::vector<Rehearsal::Kernel>& kernels, Graph& graph
   for (const Rehearsal::Kernel& kernel : kernels) {
     const auto opcode = std::ranges::find(graph.opcodes, "custom-call:" + kernel.target, &Opcode::name);
     if (opcode != graph.opcodes.end())
-      declared[static_cast<size_t>(opcode - graph.opcodes.begin())] =
-          appended(graph.arithmetic, {.declared_flops = kernel.flops});
+      declared[static_cast<size_t>(opcode - graph.opcodes.begin())] = appended(graph.arithmetic, kernel.cost);
   }
   for (Computation& computation : graph.computations) {
     for (Instruction& instruction : computation.instructions) {
@@ -43,7 +41,7 @@ void declare_kernels(const std::vector<Rehearsal::Kernel>& kernels, Graph& graph
   }
 }
 
-JsonRequest setting_for(const Slice& slice) {
+JsonRequest setting_for(const Slice& slice, double steps) {
   const Chip& chip = *slice.chip;
   return JsonRequest()
       .text("role", "rehearsal")
@@ -56,17 +54,25 @@ JsonRequest setting_for(const Slice& slice) {
       .number("devices", slice.devices)
       .number("devices_of_a_chip", chip.devices)
       .number("devices_of_a_host", slice.devices_of_a_host())
-      .number("slices", slice.slices);
+      .number("slices", slice.slices)
+      .number("steps", steps);
 }
+
+Trial::Variables on_cpu() { return {{"JAX_PLATFORMS", "cpu"}, {"PJRT_DEVICE", "CPU"}}; }
 
 }  // namespace
 
-RehearsedScript rehearse(const TrialOptions& options, const Slice& slice, double steps) {
+void check_rehearsable(const Slice& slice) {
   if (slice.devices > kMostRehearsedDevices)
     throw UsageError(fmt::format("a script can be rehearsed on at most {}", counted(kMostRehearsedDevices, "device")));
-  Trial trial(options);
-  const TrialEnding& ending =
-      trial.run(setting_for(slice).number("steps", steps), {{"JAX_PLATFORMS", "cpu"}, {"PJRT_DEVICE", "CPU"}});
+}
+
+void start_rehearsal(Trial& trial, const Slice& slice, double steps) {
+  trial.start(setting_for(slice, steps), on_cpu());
+}
+
+RehearsedScript collect_rehearsal(Trial& trial) {
+  const TrialEnding& ending = trial.stop();
   Rehearsal rehearsal = read_rehearsal(trial.events());
   if (!rehearsal.refusal.empty()) throw UsageError("there is no verdict: " + rehearsal.refusal);
   if (!ending.is_finished()) throw TrialError("there is no verdict: ", ending);
@@ -75,6 +81,13 @@ RehearsedScript rehearse(const TrialOptions& options, const Slice& slice, double
     declare_kernels(rehearsal.kernels, program.graph);
   }
   return {std::move(rehearsal), ending};
+}
+
+RehearsedScript rehearse(const TrialOptions& options, const Slice& slice, double steps) {
+  check_rehearsable(slice);
+  Trial trial(options);
+  trial.run(setting_for(slice, steps), on_cpu());
+  return collect_rehearsal(trial);
 }
 
 ScriptPlan plan_rehearsed(const RehearsedScript& script, const Slice& slice) {

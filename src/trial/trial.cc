@@ -14,7 +14,6 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
-#include "process/job_process.h"
 #include "trial/sandbox/copied_view.h"
 #include "trial/sandbox/overlay_view.h"
 #include "trial/sandbox/own_servers.h"
@@ -89,6 +88,16 @@ void remove_from_paths(const fs::path& folder, const std::string& prefix) {
 }
 
 }  // namespace
+
+int wait_for_trials(const HeldSignals& signals) {
+  const int signal = signals.wait(kTrialPollMilliseconds);
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT ? signal : 0;
+}
+
+void end_by(int signal) {
+  ScratchFolder::remove_all();
+  _exit(end_like(signal));
+}
 
 Trial::Trial(TrialOptions options) : options_(std::move(options)), folder_(plainly_named_temporary_folder()) {}
 
@@ -204,11 +213,10 @@ const TrialEnding& Trial::run(const JsonRequest& setting, Variables variables) {
   const HeldSignals signals;
   start(setting, std::move(variables));
   while (!poll()) {
-    const int signal = signals.wait(kTrialPollMilliseconds);
-    if (signal != SIGINT && signal != SIGTERM && signal != SIGHUP && signal != SIGQUIT) continue;
+    const int signal = wait_for_trials(signals);
+    if (signal == 0) continue;
     stop();
-    ScratchFolder::remove_all();
-    _exit(end_like(signal));
+    end_by(signal);
   }
   signals.restore();
   return *ending_;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "process/descriptor.h"
+#include "process/job_process.h"
 #include "process/json_request.h"
 #include "process/scratch_folder.h"
 #include "trial/ending.h"
@@ -15,6 +16,11 @@
 #include "trial/options.h"
 
 namespace xla_doctor {
+
+// Waits a moment. Returns a signal that would end us, or else 0.
+int wait_for_trials(const HeldSignals& signals);
+// For when every trial has been stopped.
+[[noreturn]] void end_by(int signal);
 
 // One run of the user's job for our own purposes, which leaves no trace. It has its own processes and limits, so
 // several can run side by side. They are started while no other thread runs.

@@ -105,6 +105,41 @@ def test_kernels_and_ragged_products_count_once():
     assert (result["step_flops"], result["outlook"]) == (10**12 + 2 * 2 * 4096 * 512**2, "should fit")
 
 
+def test_a_kernel_is_counted_from_its_body_and_its_mask():
+    result = planned(
+        """
+        from jax.experimental.pallas.ops.tpu import splash_attention as splash
+        mask = splash.MultiHeadMask([splash.CausalMask((4096, 4096))] * 8)
+        attend = splash.make_splash_mha_single_device(mask, block_sizes=splash.BlockSizes(1024, 1024, 1024))
+        step = jax.jit(lambda q, k, v: attend(q, k, v))
+        for _ in range(2):
+            step(*[zeros(8, 4096, 128)] * 3)""",
+        device="v5e",
+    )
+    assert result["step_flops"] == 8 * 10 * 2 * 2 * 1024 * 1024 * 128  # Ten of sixteen blocks.
+    assert result["least_step_seconds"] == pytest.approx(result["step_flops"] / 197e12)
+
+
+def test_the_bound_leaves_out_what_a_kernel_may_skip_or_overstates():
+    result = planned(
+        """
+        from jax.experimental import pallas
+        def sometimes(x, y):
+            @pallas.when(x[0, 0] > 0)
+            def _():
+                y[...] = x[...] @ x[...]
+        def always(x, y):
+            y[...] = x[...] @ x[...]
+        boast = pallas.CostEstimate(flops=10**15, transcendentals=0, bytes_accessed=0)
+        call = pallas.pallas_call
+        step = jax.jit(lambda x: call(always, x, cost_estimate=boast)(call(sometimes, x)(x)))
+        step(step(zeros(2048, 2048)))""",
+        device="v5e",
+    )
+    assert result["step_flops"] == 2 * 2 * 2048**3
+    assert result["least_step_seconds"] == pytest.approx(2 * 2048**3 / 197e12)
+
+
 def test_it_goes_past_an_evaluation_and_many_small_batches_to_the_update():
     result = planned(
         """

@@ -33,4 +33,4 @@ def test_llama_fits_a_v6e_by_offloading(tmp_path):
     result = plan(tmp_path, "v6e-8", *sizes, "remat_policy=custom", *OFFLOADING)
     assert result["outlook"] == "should fit"
     assert result["host_bytes"] > 8 * 16 * GIB
-    assert "splash" in " ".join(result["summary"])
+    assert any("splash" in op.get("layer", "") for op in result["step"]["ops"])

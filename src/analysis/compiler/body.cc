@@ -58,6 +58,12 @@ class Simplifier {
       const auto element = element_of(node.operands.front(), node.instruction.number);
       if (kind == OpKind::kTupleElement && element) return *element;
     }
+    if (adds_two_sums(node)) {
+      Node sum = body_.nodes[node.operands.front()];
+      for (Id& operand : node.operands) operand = body_.nodes[operand].operands.front();
+      sum.operands = {value_of(std::move(node))};
+      return value_of(std::move(sum));
+    }
     if (kind == OpKind::kRandom || kind == OpKind::kParameter ||
         (kind == OpKind::kConstant && node.instruction.number == Graph::kUnprintedLiteral))
       return body_.add(std::move(node));
@@ -68,6 +74,16 @@ class Simplifier {
     }
     const auto [known, is_new] = known_.try_emplace(key, body_.size());
     return is_new ? body_.add(std::move(node)) : known->second;
+  }
+
+  // One all-reduce of the sum does for both.
+  bool adds_two_sums(const Node& node) const {
+    return node.operands.size() == 2 && graph_.opcodes[node.instruction.opcode].name == "add" &&
+           node.operands.front() != node.operands.back() && std::ranges::all_of(node.operands, [&](Id operand) {
+             const Node& sum = body_.nodes[operand];
+             return graph_.opcodes[sum.instruction.opcode].name == "all-reduce" && sum.operands.size() == 1 &&
+                    sum.instruction.number == body_.nodes[node.operands.front()].instruction.number;
+           });
   }
 
   std::optional<Id> element_of(Id tuple, size_t index) const {

@@ -62,8 +62,9 @@ void keep_costliest(std::vector<OpCost>& ops, size_t count) {
   constexpr double kFlopsPerLinkByte = 4000;
   constexpr double kBytesPerLinkByte = 15;
   std::ranges::stable_sort(ops, std::greater<>(), [](const OpCost& op) {
-    return std::pair(op.measured_seconds, std::max(op.runs, 1.0) * (op.flops / kFlopsPerLinkByte +
-                                                                    op.bytes / kBytesPerLinkByte + op.exchanged_bytes));
+    return std::pair(op.measured_seconds,
+                     std::max(op.runs, 1.0) * (op.flops / kFlopsPerLinkByte + op.bytes / kBytesPerLinkByte +
+                                               op.exchanged_bytes + op.host_bytes));
   });
   std::map<Work, OpCost> rest;
   for (; ops.size() > count; ops.pop_back()) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/cost/trips.h"
+#include "base/text.h"
 
 namespace xla_doctor {
 namespace {
@@ -30,13 +31,14 @@ double flops_of(const Graph& graph, const Instruction& instruction) {
   const Arithmetic& arithmetic = graph.arithmetic[instruction.number];
   const std::vector<Id>& results = graph.type(instruction).leaves;
   const Shape* result = results.empty() ? nullptr : graph.shape(results.front());
-  return arithmetic.declared_flops + (result != nullptr ? 2 * result->element_count() * arithmetic.depth : 0);
+  return arithmetic.kernel_flops + (result != nullptr ? 2 * result->element_count() * arithmetic.depth : 0);
 }
 
 void absorb_part(Kernel& whole, const Kernel& part) {
   const bool leads = part.flops > whole.flops || (whole.flops == 0 && part.work > std::max(whole.work, Work::kMemory));
   if (part.origin != 0 && (whole.origin == 0 || leads)) whole.origin = part.origin;
-  if (part.flops > whole.flops) whole.arithmetic = part.arithmetic;
+  if (part.flops > whole.flops)
+    std::tie(whole.arithmetic, whole.is_convolution) = std::tie(part.arithmetic, part.is_convolution);
   whole.work = std::max(whole.work, part.work);
   whole.flops += part.flops;
   whole.exchanged_bytes += part.exchanged_bytes;
@@ -127,6 +129,8 @@ class KernelWalk {
       kernel.collective = opcode.collective;
       kernel.group = instruction.number < graph_.device_groups.size() ? instruction.number : 0;
       kernel.exchanged_bytes = moved_bytes(graph_, computation, id);
+    } else if (opcode.kind == OpKind::kToHost || opcode.kind == OpKind::kToDevice) {
+      kernel.host_bytes = graph_.type(instruction).bytes;
     } else if (opcode.kind == OpKind::kFusion || opcode.kind == OpKind::kAsyncStart || is_control_flow(opcode.kind)) {
       if (opcode.kind == OpKind::kFusion && !computation.callees(id).empty()) kernel.work = Work::kNone;
       for (const Id callee : computation.callees(id)) absorb_part(kernel, wholes_[callee]);
@@ -135,6 +139,7 @@ class KernelWalk {
         kernel.exchanged_bytes = 0;
     } else if (kernel.flops = flops_of(graph_, instruction); kernel.flops > 0) {
       kernel.arithmetic = instruction.number;
+      kernel.is_convolution = contains(opcode.name, "conv");
     } else if (graph_.is_modelled && opcode.kind == OpKind::kBitcast) {
       kernel.work = Work::kNone;  // The compiler is free to choose a layout in which it is.
     }

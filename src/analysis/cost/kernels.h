@@ -20,6 +20,8 @@ struct Kernel {
   Id origin = 0;  // A fusion has that of its largest product, since its own is that of its last op.
   double flops = 0;
   Id arithmetic = 0;
+  bool is_convolution = false;
+  double host_bytes = 0;
   std::string_view collective;
   std::optional<Id> group;
   double exchanged_bytes = 0;

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "analysis/cost/array_roles.h"
+#include "analysis/cost/late_merges.h"
 #include "analysis/cost/traffic.h"
 #include "analysis/graph/graph_quotes.h"
 #include "base/hash.h"
 #include "base/hash_table.h"
+#include "base/statistics.h"
 
 namespace xla_doctor {
 namespace {
@@ -25,6 +28,9 @@ class CostTable {
   void add(const Kernel& kernel) {
     if (kernel.is_fused) return;
     const Computation& computation = graph_.computations[kernel.computation];
+    if (graph_.is_modelled && std::exchange(merged_computation_, kernel.computation) != kernel.computation)
+      merges_.emplace(graph_, computation);
+    if (merges_ && merges_->is_in_epilogue(kernel.id)) return;
     // A large graph has the same few ops on the same few arrays over and over, so each such is costed once.
     const Instruction& instruction = computation.instructions[kernel.id];
     uint64_t key = hash_of(instruction.opcode, instruction.type, instruction.number, kernel.origin);
@@ -58,13 +64,15 @@ class CostTable {
     if (kernel.work == Work::kCollective)
       cost.exchanges_weights =
           roles_.exchanges_weights(kernel.computation, kernel.start == kNoId ? kernel.id : kernel.start);
+    if (merges_ && kernel.collective == "all-reduce" && merges_->used_share(kernel.id) > 0)
+      cost.kept_share = merges_->used_share(kernel.id);
     if (kernel.start == kNoId && kernel.work != Work::kPrefetch)
       add_accesses(graph_.computations[kernel.computation], row, cost);
     const auto bits = [](double value) { return std::bit_cast<uint64_t>(value); };
-    const uint64_t key =
-        hash_of(kernel.work, kernel.arithmetic, kernel.group.value_or(kNoId), row.array, bits(kernel.flops),
-                bits(kernel.exchanged_bytes), bits(cost.bytes), bits(cost.weight_bytes), cost.exchanges_weights,
-                rows_.size() < kMostPlacedRows ? place_of(kernel.origin) : 0);
+    const uint64_t key = hash_of(kernel.work, kernel.arithmetic, kernel.group.value_or(kNoId), row.array,
+                                 bits(kernel.flops), bits(kernel.exchanged_bytes), bits(kernel.host_bytes),
+                                 bits(cost.kept_share), bits(cost.bytes), bits(cost.weight_bytes),
+                                 cost.exchanges_weights, rows_.size() < kMostPlacedRows ? place_of(kernel.origin) : 0);
     return indices_.get(key, [&] {
       costs_.push_back(std::move(cost));
       return appended(rows_, row);
@@ -73,14 +81,28 @@ class CostTable {
 
   void add_accesses(const Computation& computation, Row& row, OpCost& cost) {
     std::pair<bool, double> most;
-    traffic_.for_each_access(computation, row.kernel.id, [&](const Traffic::Access& access) {
+    const auto add_access = [&](const Traffic::Access& access) {
       const Shape* shape = graph_.shape(access.type);
       if (shape == nullptr) return;
       const ArrayRole role = roles_.role_of(row.kernel.computation, access.value, access.type);
       if (row.kernel.work != Work::kCollective) add_traffic(*shape, access.bytes, role, cost);
       if (const std::pair rank(role == ArrayRole::kScores, graph_.types[access.type].bytes); rank > most)
         std::tie(most, row.array) = std::pair(rank, access.type);
+    };
+    const Id id = row.kernel.id;
+    std::vector<Id> seen;
+    traffic_.for_each_access(computation, id, [&](const Traffic::Access& access) {
+      if (access.value != id || !merges_ || merges_->is_written(id)) add_access(access);
     });
+    for (const Id fused : merges_ ? merges_->epilogue_of(id) : std::span<const Id>()) {
+      traffic_.for_each_access(computation, fused, [&](const Traffic::Access& access) {
+        if (access.value == id || (access.value != fused && std::ranges::count(seen, access.value) > 0)) return;
+        seen.push_back(access.value);
+        add_access(access);
+      });
+    }
+    // A kernel fetches some blocks many times.
+    cost.bytes = std::max(cost.bytes, graph_.arithmetic[row.kernel.arithmetic].kernel_bytes);
   }
 
   // The same for each of several numbered layers.
@@ -115,7 +137,18 @@ class CostTable {
   std::vector<Row> rows_;
   std::vector<OpCost> costs_;
   size_t member_count_ = 0;
+  Id merged_computation_ = kNoId;
+  std::optional<LateMerges> merges_;  // Of that one, if the graph is our model's.
 };
+
+ProductSides sides_of(const Arithmetic& arithmetic, const Kernel& kernel) {
+  if (arithmetic.depth == 0) return arithmetic.kernel_sides;
+  const double results = kernel.flops / (2 * arithmetic.depth);
+  const double right_columns = arithmetic.right_elements / arithmetic.depth;  // Of the whole batch.
+  return {ratio(results, right_columns),
+          kernel.is_convolution ? right_columns : ratio(results, arithmetic.left_elements / arithmetic.depth),
+          arithmetic.depth};
+}
 
 }  // namespace
 
@@ -124,6 +157,8 @@ void add_arithmetic(const Graph& graph, const Kernel& kernel, OpCost& cost) {
   cost.flops = kernel.flops;
   cost.operand_type = graph.arithmetic[kernel.arithmetic].operand_type;
   cost.precision = graph.arithmetic[kernel.arithmetic].precision;
+  cost.sides = sides_of(graph.arithmetic[kernel.arithmetic], kernel);
+  cost.host_bytes = kernel.host_bytes;
   if (kernel.work != Work::kCollective) return;
   cost.collective = kernel.collective;
   cost.exchanged_bytes = kernel.exchanged_bytes;

@@ -1,7 +1,9 @@
 #include "analysis/cost/roofline.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "analysis/cost/links.h"
 #include "base/statistics.h"
 #include "base/text.h"
 
@@ -9,10 +11,10 @@ namespace xla_doctor {
 namespace {
 
 // What large products and fusions reach in published profiles of a v6e and an A100.
-constexpr double kProductEfficiency = 0.8;
+constexpr double kUsualProductEfficiency = 0.8;
 constexpr double kMemoryEfficiency = 0.78;
-// Attention kernels reach about half of the peak.
-constexpr double kKernelEfficiency = 0.5;
+// Of a plain product's rate, since a softmax lies between a kernel's. Fitted to splash attention on a v6e.
+constexpr double kKernelShare = 0.7;
 // On a v5p, updates inside a tile ran at 40 GB/s of a core's 1,380.
 constexpr double kInsideTileEfficiency = 0.03;
 constexpr double kTpuLaunchSeconds = 1e-6;
@@ -34,19 +36,21 @@ double passes_of(const Chip& chip, const OpCost& cost) {
   return cost.precision == ProductPrecision::kHighest ? 6 : cost.precision == ProductPrecision::kHigh ? 3 : 1;
 }
 
-// A TPU's larger groups use more axes, and from a whole cube or a whole pod on, both ways round a ring.
-double link_rate(const Chip& chip, double devices) {
-  const double chips = devices / chip.devices;
-  const double axes = !chip.is_tpu() || chips < 16 ? 1 : chips < 64 ? 2 : chip.axes;
-  const bool is_ring = chip.is_tpu() && chips >= (chip.axes == 3 ? 64 : 256);
-  return chip.link_bytes_per_second * axes * (is_ring ? 2 : 1) / chip.devices;
+// A TPU multiplies whole squares of its matrix unit. The compiler may swap a product's operands, but not a kernel's.
+double padding_factor(const Chip& chip, const OpCost& cost) {
+  constexpr double kRowsOfAPass = 8;
+  const auto [rows, columns, depth] = cost.sides;
+  if (!chip.is_tpu() || std::min({rows, columns, depth}) < 1) return 1;
+  const auto growth = [](double size, double unit) { return std::ceil(size / unit) * unit / size; };
+  const double side = chip.matrix_side;
+  const double as_written = growth(rows, kRowsOfAPass) * growth(columns, side);
+  const double swapped = growth(columns, kRowsOfAPass) * growth(rows, side);
+  return growth(depth, side) * (cost.work == Work::kKernel ? as_written : std::min(as_written, swapped));
 }
 
-double link_seconds_of(const Chip& chip, double device_count, const OpCost& cost) {
-  if (cost.collective == "collective-permute") return ratio(cost.exchanged_bytes, link_rate(chip, 2));
-  const double devices = cost.group.size > 0 ? static_cast<double>(cost.group.size) : std::max(device_count, 2.0);
-  const double passes = cost.collective == "all-reduce" ? 2 : 1;
-  return passes * ratio(cost.exchanged_bytes * (devices - 1) / devices, link_rate(chip, devices));
+double computing_efficiency(const Chip& chip, Work work) {
+  const double of_products = chip.is_timed() ? chip.product_efficiency : kUsualProductEfficiency;
+  return work == Work::kKernel ? kKernelShare * of_products : of_products;
 }
 
 }  // namespace
@@ -58,10 +62,16 @@ PricedOp priced_on(const Rates& rates, const OpCost& cost) {
       cost.runs * ratio(cost.flops, rates.flops * (chip != nullptr ? narrow_speed_up(*chip, cost.operand_type) : 1));
   op.compute_seconds = op.peak_seconds * (chip != nullptr ? passes_of(*chip, cost) : 1);
   op.memory_seconds = cost.runs * ratio(cost.bytes, rates.bytes);
-  if (chip == nullptr || cost.work == Work::kPrefetch) return op;
-  op.link_seconds = cost.runs * link_seconds_of(*chip, rates.device_count, cost);
+  if (chip == nullptr) return op;
+  if (cost.work == Work::kPrefetch) {
+    op.seconds = cost.runs * cost.host_bytes / chip->host_link_bytes_per_second;
+    return op;
+  }
+  const ExchangeSeconds exchange = exchange_seconds({chip, rates.device_count, rates.slice_count}, cost);
+  op.network_seconds = cost.runs * exchange.on_network;
+  op.link_seconds = cost.runs * exchange.on_links + op.network_seconds;
   op.seconds = op.link_seconds + cost.runs * (chip->is_tpu() ? kTpuLaunchSeconds : kGpuLaunchSeconds) +
-               std::max(op.compute_seconds / (cost.work == Work::kKernel ? kKernelEfficiency : kProductEfficiency),
+               std::max(op.compute_seconds * padding_factor(*chip, cost) / computing_efficiency(*chip, cost.work),
                         op.memory_seconds / (cost.is_inside_tile ? kInsideTileEfficiency : kMemoryEfficiency));
   // No paired run is published. On a v4, products in f16 reach at most about half of the peak.
   if (chip->is_tpu() && cost.operand_type == "f16") op.seconds = std::max(op.seconds, 2 * op.compute_seconds);

@@ -11,6 +11,7 @@ struct Rates {
   double flops = 0;  // With operands of 16 bits.
   double bytes = 0;
   double device_count = 1;  // That its program runs on.
+  double slice_count = 1;
 
   static Rates of_device(const Chip& chip) {
     return {&chip, chip.bf16_flops / chip.devices, chip.hbm_bytes_per_second / chip.devices};

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "analysis/cost/roofline.h"
+#include "analysis/cost/step_estimate.h"
 #include "analysis/likeliest_step.h"
 #include "base/statistics.h"
 #include "base/text.h"
@@ -84,14 +85,6 @@ const std::vector<OpCost>& portable_costs(const ModuleFacts& module) {
   return module.target == "cpu" ? module.portable_ops : module.ops;
 }
 
-// Weights are fetched, and their gradients sent, while products run. An activation is needed at once.
-void hide_weight_exchanges(StepCosts& step) {
-  double exchanging = 0;
-  for (const PricedOp& op : step.ops) exchanging += op.exchanges_weights ? op.seconds : 0;
-  const double hidden = std::min(1.0, ratio(step.total(Work::kProduct) + step.total(Work::kKernel), exchanging));
-  for (PricedOp& op : step.ops) op.seconds *= op.exchanges_weights ? 1 - hidden : 1;
-}
-
 std::optional<StepCosts> estimated_step(const std::vector<const ModuleFacts*>& modules, TargetChip target,
                                         double seen_seconds) {
   const auto as_candidate = [](const ModuleFacts* module) {
@@ -103,18 +96,10 @@ std::optional<StepCosts> estimated_step(const std::vector<const ModuleFacts*>& m
   if (likeliest == modules.end() || !as_candidate(*likeliest).is_plausible) return std::nullopt;
   const ModuleFacts& module = **likeliest;
   const Chip& chip = target.chip != nullptr ? *target.chip : reference_chip();
-  StepCosts step{.function = module.function(),
-                 .chip = std::string(chip.name),
-                 .chip_basis = target.basis,
-                 .is_tpu = chip.is_tpu(),
-                 .has_gradients = module.has_gradients};
-  Rates rates = Rates::of_device(chip);
-  rates.device_count = module.device_count;
-  for (const OpCost& cost : portable_costs(module)) {
-    if (cost.runs > 0) step.ops.push_back(priced_on(rates, cost));
-  }
-  hide_weight_exchanges(step);
-  for (const PricedOp& op : step.ops) step.step_seconds += op.seconds;
+  StepCosts step = estimate_step(portable_costs(module), {&chip, module.device_count});
+  step.function = module.function();
+  step.chip_basis = target.basis;
+  step.has_gradients = module.has_gradients;
   if (target.basis == ChipBasis::kKnown) step.step_seconds = std::max(step.step_seconds, seen_seconds);
   return step;
 }
@@ -153,6 +138,7 @@ std::optional<StepCosts> price_step(const Attempt& attempt) {
   if (worker != nullptr) {
     step = measured_step(*worker, worker->is_cpu() ? TargetChip{} : target_chip(worker->type, modules));
     add_peers(attempt, *worker, *step);
+    std::ranges::stable_sort(step->ops, std::greater<>(), &PricedOp::seconds);
   } else {
     TargetChip target = target_chip(device_type, modules);
     const auto is_for = [&](std::string_view family) {
@@ -162,7 +148,6 @@ std::optional<StepCosts> price_step(const Attempt& attempt) {
       target = {is_for("tpu") ? &reference_chip() : chip_of_device_kind("H100"), ChipBasis::kAssumed};
     step = estimated_step(modules, target, seen_seconds);
   }
-  if (step) std::ranges::stable_sort(step->ops, std::greater<>(), &PricedOp::seconds);
   return step;
 }
 

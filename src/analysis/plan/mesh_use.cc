@@ -10,8 +10,12 @@
 namespace xla_doctor {
 namespace {
 
+std::string name_of(const std::vector<std::string>& axes) {
+  return axes.empty() ? "all devices" : listed(axes, axes.size());
+}
+
 void add_to_axes(const std::vector<std::string>& axes, double bytes, std::vector<NamedBytes>& sums) {
-  const std::string name = axes.empty() ? "all devices" : listed(axes, axes.size());
+  const std::string name = name_of(axes);
   auto sum = std::ranges::find(sums, name, &NamedBytes::name);
   if (sum == sums.end()) sum = sums.insert(sum, {name});
   sum->bytes += bytes;
@@ -31,13 +35,20 @@ std::vector<NamedBytes> replicated_state(const Rehearsal::Program& step, const M
   return sums;
 }
 
-std::vector<NamedBytes> collectives_by_axis(const Graph& graph, const Mesh& mesh) {
-  std::vector<NamedBytes> sums;
+std::vector<Exchange> exchanges_of(const Graph& graph, const Mesh& mesh) {
+  std::vector<Exchange> sums;
   for_each_kernel(graph, Branch::kCostliest, [&](const Kernel& kernel) {
     const DeviceGroup& group = graph.device_groups[kernel.group.value_or(0)];
     const double bytes = kernel.runs * kernel.exchanged_bytes;
-    if (bytes > 0 && group.size != 1) add_to_axes(axes_spanned(mesh, group), bytes, sums);
+    if (bytes == 0 || group.size == 1) return;
+    const std::string axes = name_of(axes_spanned(mesh, group));
+    auto sum = std::ranges::find_if(
+        sums, [&](const Exchange& one) { return one.collective == kernel.collective && one.axes == axes; });
+    if (sum == sums.end()) sum = sums.insert(sum, {std::string(kernel.collective), axes});
+    sum->count += kernel.runs;
+    sum->bytes += bytes;
   });
+  std::ranges::stable_sort(sums, std::greater<>(), &Exchange::bytes);
   return sums;
 }
 

@@ -11,6 +11,6 @@ namespace xla_doctor {
 std::vector<NamedBytes> replicated_state(const Rehearsal::Program& step, const ModelState& state);
 
 // The bytes that one device's collectives take or yield in a call, by the axes that they span.
-std::vector<NamedBytes> collectives_by_axis(const Graph& graph, const Mesh& mesh);
+std::vector<Exchange> exchanges_of(const Graph& graph, const Mesh& mesh);
 
 }  // namespace xla_doctor

@@ -1,6 +1,7 @@
 #include "analysis/plan/model_state.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <set>
 #include <span>
@@ -15,6 +16,8 @@ const ValueType& parameter_type(const Graph& graph, size_t number) {
   const Computation& entry = graph.computations[graph.entry];
   return graph.type(entry.instructions[entry.parameters[number]]);
 }
+
+bool is_index(const Shape& shape) { return is_one_of(shape.type, {"s32", "u32", "s64", "u16"}); }
 
 }  // namespace
 
@@ -54,13 +57,22 @@ void ModelState::find_batch(const Rehearsal::Program& step) {
     if (type.array->type == "u32" && type.array->element_count() == 2) continue;  // A random key.
     const double rows = is_pmapped_ ? rows_of(*type.array) * step.device_count : static_cast<double>(whole.front());
     candidates.emplace_back(number, rows);
-    const bool is_integer = is_one_of(type.array->type, {"s32", "u32", "s64", "u16"});
+    const bool is_integer = is_index(*type.array);
     if (has_integers && !is_integer) continue;
     has_integers = is_integer;
-    batch_rows_ = rows;
-    device_batch_rows_ = rows_of(*type.array);
+    batch_.rows = rows;
+    batch_.device_rows = rows_of(*type.array);
   }
-  for (const auto& [number, rows] : candidates) is_state_[number] = rows != batch_rows_;
+  for (const auto& [number, rows] : candidates) {
+    is_state_[number] = rows != batch_.rows;
+    const std::vector<int64_t>& whole = step.arguments[number].dimensions;
+    const double elements = std::accumulate(
+        whole.begin(), whole.end(), 1.0, [](double count, int64_t size) { return count * static_cast<double>(size); });
+    const Shape* shard = graph.shape(entry.instructions[entry.parameters[number]].type);
+    if (is_state_[number] || shard == nullptr || shard->type == "pred" || elements < batch_.elements) continue;
+    batch_.has_tokens = (is_index(*shard) && elements > rows) || (batch_.has_tokens && elements == batch_.elements);
+    batch_.elements = elements;
+  }
 }
 
 double ModelState::rows_of(const Shape& shape) const {

@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "facts/script_plan.h"
 #include "model/rehearsal.h"
 
 namespace xla_doctor {
@@ -22,9 +23,7 @@ class ModelState {
   // Whether it has the shape of one layer of a stack, or of a weight that was gathered from its shards.
   bool has_piece_like(const Shape& shape) const;
 
-  // Over all devices, and on one. 0 if the step takes no batch.
-  double batch_rows() const { return batch_rows_; }
-  double device_batch_rows() const { return device_batch_rows_; }
+  const Batch& batch() const { return batch_; }
   // If it is a batch on one device.
   double rows_of(const Shape& shape) const;
   // The largest weight, or layer of a stack of them, that is in use at once.
@@ -40,8 +39,7 @@ class ModelState {
   bool is_pmapped_ = false;
   std::map<Sizes, double> arrays_;
   std::set<Sizes> pieces_;
-  double batch_rows_ = 0;
-  double device_batch_rows_ = 0;
+  Batch batch_;
   double largest_piece_bytes_ = 0;
 };
 

@@ -67,8 +67,8 @@ void ProgramMemory::find_roles(bool is_step) {
     for (const Id id : lifetimes_.arguments[number]) {
       const bool is_state = is_step ? state_.holds_argument(number) : roles_[id] == Role::kOfWeights;
       roles_[id] = is_state ? Role::kState : Role::kBatch;
-      takes_batch_ |= !is_state && shape_of(id) != nullptr && state_.device_batch_rows() > 0 &&
-                      state_.rows_of(*shape_of(id)) == state_.device_batch_rows();
+      takes_batch_ |= !is_state && shape_of(id) != nullptr && state_.batch().device_rows > 0 &&
+                      state_.rows_of(*shape_of(id)) == state_.batch().device_rows;
     }
   }
 }

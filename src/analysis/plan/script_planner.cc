@@ -17,6 +17,7 @@
 #include "analysis/module_reducer.h"
 #include "analysis/plan/mesh_use.h"
 #include "analysis/plan/program_memory.h"
+#include "analysis/plan/step_time.h"
 #include "base/error.h"
 #include "base/statistics.h"
 
@@ -43,7 +44,7 @@ double flops_of(const Program& program) {
 double least_computing_seconds(const Graph& compiled, const Chip& chip) {
   double seconds = 0;
   for_each_kernel(compiled, Branch::kCheapest, [&](const Kernel& kernel) {
-    if (kernel.flops == 0) return;
+    if (kernel.flops == 0 || compiled.arithmetic[kernel.arithmetic].may_skip) return;
     OpCost cost{.runs = kernel.runs};
     add_arithmetic(compiled, kernel, cost);
     seconds += priced_on(Rates::of_device(chip), cost).peak_seconds;
@@ -114,7 +115,8 @@ std::vector<std::string> unmodelled_ops(const Rehearsal& rehearsal) {
 std::vector<std::string> kernels_without_cost(const Rehearsal& rehearsal, const Program& step) {
   std::set<std::string> names;
   for (const Rehearsal::Kernel& kernel : rehearsal.kernels) {
-    if (kernel.flops == 0 && std::ranges::count(step.graph.opcodes, "custom-call:" + kernel.target, &Opcode::name) > 0)
+    if (kernel.cost.kernel_flops == 0 &&
+        std::ranges::count(step.graph.opcodes, "custom-call:" + kernel.target, &Opcode::name) > 0)
       names.insert(kernel.name);
   }
   return {names.begin(), names.end()};
@@ -144,7 +146,7 @@ class ScriptPlanner {
         priced_on(Rates::of_device(*plan_.slice.chip), {.runs = 1, .bytes = plan_.step_arguments_bytes}).memory_seconds;
     plan_.facts = facts_of_step();
     plan_.replicated = replicated_state(step_, state_);
-    plan_.collectives = collectives_by_axis(step_memory().graph(), step_.mesh);
+    plan_.exchanges = exchanges_of(step_memory().graph(), step_.mesh);
     plan_.unmodelled = unmodelled_ops(rehearsal_);
     // The first call often has a program of its own.
     for (const Program& program : rehearsal_.programs) {
@@ -154,15 +156,16 @@ class ScriptPlanner {
     plan_.end = rehearsal_.end;
     plan_.kernels_without_cost = kernels_without_cost(rehearsal_, step_);
     add_host_bytes();
+    add_time();
     if (!plan_.fits_devices()) add_changes();
+    add_largest_batch();
     return std::move(plan_);
   }
 
  private:
   Alteration unaltered() const { return {.devices = plan_.slice.devices}; }
-  const ProgramMemory& step_memory() const {
-    return memories_[static_cast<size_t>(&step_ - rehearsal_.programs.data())];
-  }
+  size_t step_index() const { return static_cast<size_t>(&step_ - rehearsal_.programs.data()); }
+  const ProgramMemory& step_memory() const { return memories_[step_index()]; }
 
   InputFacts facts_of_step() const {
     InputSummary input{.path = "the graph of " + step_.name, .kind = "hlo"};
@@ -179,6 +182,50 @@ class ScriptPlanner {
     }
     facts.software |= kJax | (plan_.slice.chip->is_tpu() ? Software{} : kGpu);
     return {{input}, {std::move(facts)}};
+  }
+
+  void add_time() {
+    const std::optional<GraphFacts>& graphs = plan_.facts.sources.front().graphs;
+    if (graphs) ops_ = graphs->modules.front().ops;
+    for (const auto& [index, calls] : companions_of(rehearsal_, step_index())) {
+      plan_.companions.push_back(rehearsal_.programs[index].name);
+      for (OpCost& op : op_costs(memories_[index].graph(), rehearsal_.programs[index].graph)) {
+        op.runs *= calls;
+        op.evidence = {.path = "the graph of " + rehearsal_.programs[index].name, .text = op.evidence.text};
+        ops_.push_back(std::move(op));
+      }
+    }
+    plan_.batch = state_.batch();
+    plan_.costs = squeezed_step(ops_, plan_.slice, step_.device_count, plan_.total_bytes());
+    plan_.costs.function = step_.name;
+    plan_.costs.has_gradients = plan_.has_gradients;
+    plan_.time = time_of(plan_.costs, *plan_.slice.chip, plan_.least_step_seconds());
+    plan_.time.utilization *= step_.device_count / plan_.slice.devices;
+  }
+
+  void add_largest_batch() {
+    constexpr double kMostGrowth = 1024;
+    const double rows = plan_.batch.device_rows;
+    if (rows == 0) return;
+    const auto bytes_with = [&](double more) {
+      return total_bytes({.batch_share = more / rows, .devices = plan_.slice.devices});
+    };
+    const auto holds = [&](double more) {
+      return plan_.slice.holds_on_host(plan_.host_bytes * more / rows) && plan_.surely_holds(bytes_with(more));
+    };
+    double most = 0;
+    double too_many = rows;
+    for (; too_many <= kMostGrowth * rows && holds(too_many); too_many *= 2) most = too_many;
+    const bool is_limit = too_many <= kMostGrowth * rows;
+    while (is_limit && too_many - most > 1) {
+      const double middle = std::floor((most + too_many) / 2);
+      (holds(middle) ? most : too_many) = middle;
+    }
+    const double bytes = bytes_with(most);
+    plan_.largest_batch = {
+        plan_.batch.rows * most / rows, bytes,
+        squeezed_step(with_batch_scaled(ops_, most / rows), plan_.slice, step_.device_count, bytes).step_seconds,
+        is_limit};
   }
 
   void add_moments() {
@@ -242,7 +289,7 @@ class ScriptPlanner {
     Alteration alteration{has(kDonate), has(kShardState), has(kRemat), has(kLowerPrecision), 1, plan_.slice.devices};
     Slice slice = plan_.slice;
     const auto halve_batch = [&] {
-      const double rows = state_.device_batch_rows() * alteration.batch_share;
+      const double rows = state_.batch().device_rows * alteration.batch_share;
       if (rows == 0 || std::fmod(rows, 2) != 0) return false;
       alteration.batch_share /= 2;
       return true;
@@ -255,7 +302,7 @@ class ScriptPlanner {
     };
     const auto outcome = [&] {
       const double growth = alteration.batch_share * slice.devices / plan_.slice.devices;
-      return ScriptChange{kinds, total_bytes(alteration), state_.batch_rows() * growth, slice};
+      return ScriptChange{kinds, total_bytes(alteration), state_.batch().rows * growth, slice};
     };
     if ((has(kSmallerBatch) && !halve_batch()) || (has(kLargerSlice) && !enlarge_slice())) return std::nullopt;
     ScriptChange change = outcome();
@@ -295,6 +342,7 @@ class ScriptPlanner {
   ModelState state_;
   ScriptPlan plan_;
   std::vector<ProgramMemory> memories_;  // By program.
+  std::vector<OpCost> ops_;              // Of a whole step.
 };
 
 }  // namespace

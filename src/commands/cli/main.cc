@@ -29,8 +29,10 @@ struct Options {
   PlanOptions plan;
   FixOptions fix;
   std::string format = "text";
+  bool wants_every_format = false;
 
   Format output_format() const {
+    if (wants_every_format) return Format::kEvery;
     return format == "json"       ? Format::kJson
            : format == "markdown" ? Format::kMarkdown
            : format == "html"     ? Format::kHtml
@@ -110,12 +112,15 @@ int run_command_line(std::vector<std::string> arguments) {
                                 "  xla-doctor bench\n  xla-doctor bench --config gemm.yaml --min-tflops 850\n"
                                 "  xla-doctor bench --from-trace host.trace.json.gz --shape 16384,18432,16384");
   add_bench_options(*bench, options.bench);
-  CLI::App* plan = add_command(app, options, "plan", "Will it fit, and how fast should it be",
-                               "  xla-doctor plan --device v5e-16 -- python train.py\n"
-                               "  xla-doctor plan --params 7B --device v5e-16 --shards 16 --batch 32 --seq-len 2048\n"
-                               "  xla-doctor plan --device v3-8 --published-device v3-256 --published-steps 800000 \\\n"
-                               "    --published-batch 1024 --published-days 14");
+  CLI::App* plan =
+      add_command(app, options, "plan", "Will it fit, and how fast should it be",
+                  "  xla-doctor plan --device v5e-16 -- python train.py\n"
+                  "  xla-doctor plan --device v6e-8,v5e-16 --vary batch=1..64 -- python train.py --batch {batch}\n"
+                  "  xla-doctor plan --params 7B --device v5e-16 --shards 16 --batch 32 --seq-len 2048\n"
+                  "  xla-doctor plan --device v3-8 --published-device v3-256 --published-steps 800000 \\\n"
+                  "    --published-batch 1024 --published-days 14");
   add_plan_options(*plan, options.plan);
+  plan->add_flag("--every-format", options.wants_every_format)->group("");  // Hidden: only the Python API needs it.
   add_command(app, options, "explain", "A finding's manual page", "  xla-doctor explain\n  xla-doctor explain hbm-oom")
       ->add_option("ID", options.id, "A finding's id; without one, all are listed");
   app.add_subcommand("completion", "Print the script that completes commands and flags in a shell")

@@ -23,7 +23,8 @@ void add_input_options(CLI::App& command, InputOptions& options) {
 }
 
 void add_diff_options(CLI::App& command, DiffOptions& options) {
-  command.add_option("BEFORE", options.before, "A log, recording, profile, dump, digest or bench result")->required();
+  command.add_option("BEFORE", options.before, "A log, recording, profile, dump, digest, bench result or plan")
+      ->required();
   command.add_option("AFTER", options.after, "Another of the same kind")->required();
   command
       .add_option("--fail-if-slower", options.most_percent_slower,
@@ -72,7 +73,10 @@ void add_plan_options(CLI::App& command, PlanOptions& options) {
   };
   auto* parameters = command.add_option("--params", options.parameters, "The number of parameters: 1.6e9, 7B");
   command.add_option("--config", options.config, "A Hugging Face config.json")->excludes(parameters);
-  command.add_option("--device", options.device, "One device (v5e, H100), or a slice (v3-8, v5e-16)")->required();
+  command
+      .add_option("--device", options.device,
+                  "One device (v5e, H100), a slice (v5e-16), or slices to compare (v6e-8,v5e-16)")
+      ->required();
   count("--chips", options.chips, "The number of chips, if --device names no slice");
   command.add_option("--optimizer", options.optimizer, "adam (default), adagrad, momentum, adafactor, sgd, ...");
   command.add_option("--dtype", options.dtype, "Of weights and gradients (default: f32)");
@@ -86,8 +90,19 @@ void add_plan_options(CLI::App& command, PlanOptions& options) {
   amount("--utilization", options.utilization, "The share of the peak to expect (default: 0.4)", 1);
   amount("--tokens-per-second", options.measured_tokens_per_second, "A measured rate, over all devices", 1e15);
   const std::string group = "With a script after --";
+  command
+      .add_option("--vary", options.knobs,
+                  "Find the best value for {NAME} in the command: batch=1..64, remat=none,full")
+      ->type_name("NAME=VALUES")
+      ->allow_extra_args(false)
+      ->group(group);
+  command.add_option("--price", options.prices, "Rank by cost, with each slice's dollars an hour: v6e-8=21.60")
+      ->type_name("SLICE=DOLLARS")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->group(group);
   count("--steps", options.steps, "Rehearse this many steps, to reach an evaluation")->group(group);
-  amount("--time-limit", options.trial.time_limit_seconds, "Stop the script after this long (default: 600)", 1e6)
+  amount("--time-limit", options.trial.time_limit_seconds, "For the rehearsal, or all of a search (default: 600)", 1e6)
       ->type_name("SECONDS")
       ->group(group);
   add_sandbox_flags(command, options.trial, group);

@@ -5,7 +5,7 @@
 #include "commands/bench/bench.h"
 #include "commands/commands.h"
 #include "commands/fix/fix.h"
-#include "commands/plan.h"
+#include "commands/plan/plan.h"
 
 namespace xla_doctor {
 

@@ -6,7 +6,7 @@
 #include "commands/fix/cure_files.h"
 #include "commands/fix/cure_search.h"
 #include "commands/fix/slice_search.h"
-#include "commands/plan.h"
+#include "commands/plan/plan.h"
 #include "report/cure_report.h"
 #include "trial/sandbox/devices.h"
 

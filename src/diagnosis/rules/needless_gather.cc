@@ -20,15 +20,9 @@ bool is_partitioners_gather(const OpCost& op) {
          collective_in(op.primitive).empty() && (!op.exchanges_weights || needs_whole_axis(op));
 }
 
-// Tensor and sequence parallelism gather for a product, on purpose.
-bool may_be_planned(const OpCost& op) {
-  return is_one_of(op.primitive,
-                   {"dot_general", "conv_general_dilated", "sharding_constraint", "reshard", "shard_map"});
-}
-
 bool judge_gathers(const StepCosts& step, bool includes_planned, Verdict& verdict) {
   const auto is_needless = [&](const OpCost& op) {
-    return is_partitioners_gather(op) && (includes_planned || !may_be_planned(op));
+    return is_partitioners_gather(op) && (includes_planned || !op.is_for_product());
   };
   const auto lost = [&](const PricedOp& op) { return is_needless(op) ? op.seconds : 0; };
   const auto found =
@@ -50,7 +44,7 @@ bool judge_gathers(const StepCosts& step, bool includes_planned, Verdict& verdic
                                      counted(std::round(worst.runs), "time"),
                                      needs_whole_axis(worst) ? "; each device then does all of that work" : ""));
   finding.details.emplace_back("it is no fault if that is how you meant to split the model, as in tensor parallelism");
-  if (!may_be_planned(worst)) finding.offer(remedy::kShardAnotherAxis, {{"op", worst.primitive}}, found->gain);
+  if (!worst.is_for_product()) finding.offer(remedy::kShardAnotherAxis, {{"op", worst.primitive}}, found->gain);
   if (!needs_whole_axis(worst)) finding.offer(remedy::kKeepActivationsSharded, {}, found->gain);
   return true;
 }

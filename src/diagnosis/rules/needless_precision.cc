@@ -39,8 +39,7 @@ void judge_half_on_tpu(const StepCosts& step, Verdict& verdict) {
 
 void judge_wide_activations(const StepCosts& step, Verdict& verdict) {
   // A CPU is no faster in bf16, and a program that multiplies nothing is no network.
-  const bool has_target = step.is_measured ? !step.is_cpu : step.chip_basis != StepCosts::ChipBasis::kUnknown;
-  if (!has_target || step.total(Work::kProduct) == 0) return;
+  if (!step.is_on_target() || step.total(Work::kProduct) == 0) return;
   const auto lost = [](const PricedOp& op) {
     const bool is_plain = op.work == Work::kProduct || op.work == Work::kMemory || op.work == Work::kLayout;
     if (!is_plain || op.score_bytes > 0 || !op.is_memory_bound()) return 0.0;

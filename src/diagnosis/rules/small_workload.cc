@@ -31,7 +31,7 @@ void judge_weight_exchanges(const StepCosts& step, double warning_share, Verdict
       fmt::format("it exchanges {} for {} of products, and would exchange no more with a larger batch",
                   format_bytes(bytes), format_seconds(work_seconds)));
   finding.details.emplace_back("it is no fault if the batch is fixed, or latency is what matters");
-  finding.offer(remedy::kRaiseBatch, {{"factor", doublings_for(link_seconds / work_seconds)}});
+  finding.offer(remedy::kRaiseBatch, {{"factor", doublings_for(2 * link_seconds / work_seconds)}});
   finding.offer(remedy::kReplicateWeights, {}, found->gain);
 }
 

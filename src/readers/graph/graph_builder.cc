@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/error.h"
@@ -143,8 +144,15 @@ Id GraphBuilder::product(uint32_t depth, ProductPrecision precision) {
       wider == nullptr || (right != nullptr && right->element_bits > wider->element_bits))
     wider = right;
   const std::string type = wider == nullptr ? "" : wider->type;
-  return arithmetic_.get(hash_of(depth, hash_text(type), static_cast<int>(precision)), [&] {
-    return appended(graph.arithmetic, {static_cast<double>(depth), type, precision});
+  const auto elements = [&](size_t operand) {
+    return operand_shape(operand) != nullptr ? operand_shape(operand)->element_count() : 0;
+  };
+  const double left = elements(0);
+  const double right = elements(1);
+  const uint64_t key = hash_of(depth, hash_text(type), static_cast<int>(precision), std::bit_cast<uint64_t>(left),
+                               std::bit_cast<uint64_t>(right));
+  return arithmetic_.get(key, [&] {
+    return appended(graph.arithmetic, {static_cast<double>(depth), type, precision, left, right});
   });
 }
 
@@ -153,7 +161,7 @@ Id GraphBuilder::kernel(std::string_view backend_config) {
       integers_in(between(between(backend_config, "\"cost_estimate\"", "}"), "\"flops\"", ","));
   if (flops.empty()) return 0;
   return arithmetic_.get(hash_of(flops.front()), [&] {
-    return appended(graph.arithmetic, {.declared_flops = static_cast<double>(flops.front())});
+    return appended(graph.arithmetic, {.kernel_flops = static_cast<double>(flops.front())});
   });
 }
 

@@ -31,6 +31,16 @@ Rehearsal::Program program_from(Fields& fields) {
   return program;
 }
 
+Rehearsal::Kernel kernel_from(Fields& fields) {
+  Rehearsal::Kernel kernel{fields.text(), fields.text()};
+  kernel.cost.kernel_flops = fields.number();
+  kernel.cost.may_skip = !fields.flag();
+  kernel.cost.kernel_bytes = fields.number();
+  kernel.cost.operand_type = fields.text();
+  kernel.cost.kernel_sides = {fields.number(), fields.number(), fields.number()};
+  return kernel;
+}
+
 void keep_larger(Rehearsal::Holding& most, Fields& fields) {
   const Rehearsal::Holding holding{fields.number(), fields.text(), fields.integer(), fields.number()};
   const double host_bytes = std::max(most.host_bytes, holding.host_bytes);
@@ -67,13 +77,14 @@ Rehearsal read_rehearsal(std::string_view events) {
     const std::string kind = fields.text();
     if (kind == "program") rehearsal.programs.push_back(program_from(fields));
     if (kind == "held") keep_larger(rehearsal.outside_programs, fields);
-    if (kind == "kernel") rehearsal.kernels.push_back({fields.text(), fields.text(), fields.number()});
+    if (kind == "kernel") rehearsal.kernels.push_back(kernel_from(fields));
     if (kind == "refused") rehearsal.refusal = fields.text();
     if (kind == "stopped") rehearsal.end = end_named(fields.text());
     if (kind != "call") continue;
     const auto program = std::ranges::find(rehearsal.programs, fields.text(), &Rehearsal::Program::graph_file);
     if (program == rehearsal.programs.end()) continue;
     ++program->call_count;
+    rehearsal.calls.push_back(static_cast<size_t>(program - rehearsal.programs.begin()));
     keep_larger(program->others, fields);
   }
   lend_holdings(rehearsal.programs);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diagnosis/pictures.h"
+#include "facts/candidate.h"
 #include "report/html/canvas.h"
 
 namespace xla_doctor {
@@ -11,5 +12,6 @@ Canvas draw(const LiveBytesPicture& picture);
 Canvas draw(const MemoryPicture& picture);
 Canvas draw(const TimelinePicture& picture);
 Canvas draw(const HeatPicture& picture);
+Canvas draw(const std::vector<Candidate>& ranked);
 
 }  // namespace xla_doctor

@@ -47,8 +47,7 @@ Data texts_of(const std::vector<std::string>& texts, size_t most) {
       most);
 }
 
-Fields chart_fields(const Picture& picture) {
-  const Canvas canvas = std::visit([](const auto& one) { return draw(one); }, picture);
+Fields canvas_fields(const Canvas& canvas) {
   const auto box = [](const Canvas::Box& one) {
     return Fields{{"style", shown(one.style)},
                   {"x", coordinate(one.x)},
@@ -77,6 +76,10 @@ Fields chart_fields(const Picture& picture) {
           {"height", coordinate(canvas.height)},     {"grid", list_of(grid, line)},
           {"boxes", list_of(canvas.boxes, box)},     {"lines", list_of(lines, line)},
           {"labels", list_of(canvas.labels, label)}, {"legend", list_of(canvas.legend, key)}};
+}
+
+Fields chart_fields(const Picture& picture) {
+  return canvas_fields(std::visit([](const auto& one) { return draw(one); }, picture));
 }
 
 Data breakdown_of(const std::vector<BreakdownRow>& rows, size_t most) {
@@ -114,7 +117,7 @@ Fields finding_fields(const Finding& finding, size_t most) {
 }
 
 Data tables_of(std::vector<Table> tables, size_t most) {
-  std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
+  std::erase_if(tables, [](const Table& table) { return !table.is_shown(); });
   return list_of(
       tables,
       [&](const Table& table) {
@@ -226,6 +229,9 @@ std::string to_html(const Summary& summary) {
           {"findings", list_of(
                            diagnosis->findings, [&](const Finding& one) { return finding_fields(one, most); }, most)}};
     }
+    if (!summary.candidates.empty())
+      fields["jobs"] = Fields{{"has_overview", true}, {"overview", canvas_fields(draw(summary.candidates))}};
+    if (!summary.command.empty()) fields["manual"] = printable(summary.command);
     if (!summary.documents.empty() && !summary.documents.front().second.empty())
       fields["manual"] = summary.documents.front().second;
     return fields;

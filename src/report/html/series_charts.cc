@@ -9,6 +9,7 @@
 #include "base/statistics.h"
 #include "base/units.h"
 #include "report/html/charts.h"
+#include "report/search_report.h"
 
 namespace xla_doctor {
 namespace {
@@ -138,6 +139,47 @@ Canvas draw(const LiveBytesPicture& picture) {
   if (picture.capacity_bytes)
     plot.add_level(canvas, "limit", *picture.capacity_bytes, "capacity, " + format_bytes(*picture.capacity_bytes));
   Plot::label_ends(canvas, "first instruction", "last");
+  return canvas;
+}
+
+Canvas draw(const std::vector<Candidate>& ranked) {
+  constexpr double kFullestShown = 1.5;
+  constexpr size_t kMostPoints = 1000;
+  const Candidate& best = ranked.front();
+  // Steps of different batches can only be compared for the same work.
+  const bool has_batch = best.batch.rows > 0;
+  const auto seconds_of = [&](const Candidate& one) {
+    return has_batch ? ratio(1e6, one.items_per_second()) : one.time.seconds;
+  };
+  const auto fullness_of = [](const Candidate& one) { return one.total_bytes / one.slice.usable_bytes(); };
+  const double fullest = std::max(kFullestShown, fullness_of(best));
+  std::vector<const Candidate*> shown;
+  double slowest = 0;
+  for (const Candidate& one : ranked) {
+    if (!one.has_figures() || fullness_of(one) > fullest || seconds_of(one) > 4 * seconds_of(best) ||
+        shown.size() == kMostPoints)
+      continue;
+    shown.push_back(&one);
+    slowest = std::max(slowest, seconds_of(one));
+  }
+  Canvas canvas{.title = fmt::format("Time for {}, against memory",
+                                     has_batch ? fmt::format("a million {}", best.batch.item_name()) : "a step")};
+  const Plot plot(canvas, 0, fullest, slowest, 1, format_seconds);
+  std::for_each(shown.rbegin(), shown.rend(), [&](const Candidate* one) {
+    const bool is_best = one == &best && best.fits();
+    const double side = is_best ? 10 : 6;
+    canvas.boxes.push_back(
+        {is_best       ? "c2"
+         : one->fits() ? "c0"
+                       : "c1",
+         plot.x(fullness_of(*one)) - side / 2, plot.y(seconds_of(*one)) - side / 2, side, side,
+         fmt::format("{}: {}, {}", name_of(*one), format_seconds(seconds_of(*one)), format_bytes(one->total_bytes)),
+         one->basis == Candidate::Basis::kRehearsed ? 1 : 0.35});
+  });
+  canvas.lines.push_back({"limit", {{plot.x(1), Plot::kTop}, {plot.x(1), Plot::kBottom}}});
+  canvas.legend = {
+      {"c2", "the best"}, {"c0", "fits; pale if interpolated"}, {"c1", "does not fit"}, {"limit", "usable memory"}};
+  Plot::label_ends(canvas, "0", format_percent(fullest) + " of usable memory");
   return canvas;
 }
 

@@ -8,6 +8,7 @@ import sys
 import zlib
 from typing import Any
 
+from .kernel_costs import cost_of
 from .stage import LARGE_ELEMENT_COUNT, Stage
 
 # A program that has one of these cannot run on a CPU.
@@ -144,9 +145,9 @@ def stand_in_for_pallas(stage: Stage) -> None:
     def lower(context: Any, *operands: Any, **parameters: Any) -> Any:
         named = parameters.get("name") or getattr(parameters.get("name_and_src_info"), "name", None)
         name = named or parameters["jaxpr"].debug_info.func_name
-        flops = getattr(parameters.get("cost_estimate"), "flops", 0)
-        target = f"kernel_{zlib.crc32(f'{name} {flops}'.encode()):x}"
-        stage.log.add("kernel", name, target, int(flops))
+        cost = cost_of(parameters, context.avals_in)
+        target = f"kernel_{zlib.crc32(f'{name} {cost}'.encode()):x}"
+        stage.log.add("kernel", name, target, *cost)
         # An output that has an input's memory is one element, written into that.
         first = parameters["grid_mapping"].num_dynamic_grid_bounds
         sources = {output: first + source for source, output in parameters["input_output_aliases"]}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..frames import PROBE_FOLDER, is_library, outward
 from ..imports import ImportWatcher
 from ..trial_log import TrialLog, hide_from_xla
-from . import chip, hosts, kernels, programs, transfers
+from . import chip, hosts, kernel_costs, kernels, programs, transfers
 from .stage import Stage
 
 OLDEST_JAX = (0, 6, 2)
@@ -41,6 +41,7 @@ PATCHES = (
     Patch("cuDNN's attention", kernels.stand_in_for_cudnn, kernels.cudnn_is_stood_in_for),
     Patch("multihost_utils", hosts.exchange_between_hosts, hosts.hosts_exchange, "jax.experimental.multihost_utils"),
     Patch("Pallas", kernels.stand_in_for_pallas, kernels.pallas_is_stood_in_for, "jax._src.pallas.pallas_call"),
+    Patch("masks", kernel_costs.note_splash_masks, kernel_costs.splash_masks_are_noted, kernel_costs.SPLASH_MASKS),
 )
 
 

@@ -1,4 +1,4 @@
-#include "commands/plan.h"
+#include "commands/plan/plan.h"
 
 #include <fmt/format.h>
 
@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/scanner.h"
 #include "base/units.h"
+#include "commands/plan/search.h"
 #include "diagnosis/diagnose.h"
 #include "readers/config/configs.h"
 #include "report/plan_report.h"
@@ -82,14 +83,22 @@ JobPlan plan_from(const PlanOptions& options, const Slice& slice) {
 }  // namespace
 
 ExitStatus run_plan(const PlanOptions& options, Format format) {
-  const Slice slice = slice_from(options.device, options.chips);
   const bool has_model = !options.parameters.empty() || !options.config.empty();
-  if (!options.trial.command.empty()) {
-    if (has_model || options.batch > 0 || options.shards > 1 || options.remat || !options.published_device.empty())
-      throw UsageError("a script sets its own sizes; give either those or the script");
+  const bool has_script = !options.trial.command.empty();
+  if (has_script &&
+      (has_model || options.batch > 0 || options.shards > 1 || options.remat || !options.published_device.empty()))
+    throw UsageError("a script sets its own sizes; give either those or the script");
+  if (!options.knobs.empty() || !options.prices.empty() || contains(options.device, ",")) {
+    if (!has_script) throw UsageError("--vary, --price and several slices need a script after --");
+    return run_search(options, format);
+  }
+  const Slice slice = slice_from(options.device, options.chips);
+  if (has_script) {
     const ScriptPlan plan = plan_rehearsed(rehearse(options.trial, slice, options.steps), slice);
     Summary summary = summary_of(plan);
-    summary.diagnosis = diagnose(assemble_jobs(plan.facts));
+    Assembly assembly = assemble_jobs(plan.facts);
+    for (Job& job : assembly.jobs) job.attempts.back().step = plan.costs;
+    summary.diagnosis = diagnose(assembly);
     print_report(summary, format);
     return plan.fits() ? kAllClear : kAlarm;
   }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "commands/output.h"
 #include "model/chips.h"
@@ -32,6 +33,8 @@ struct PlanOptions {
   double published_days = 0;
   TrialOptions trial;
   double steps = 0;
+  std::vector<std::string> knobs;
+  std::vector<std::string> prices;
 };
 
 // `chips` is 0 where `name` gives the size. Throws UsageError.
