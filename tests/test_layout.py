@@ -4,6 +4,8 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+from xla_doctor._rewrite.main import FOR_JAX, FOR_TORCH
+
 MAY_INCLUDE = {
     "base": set(),
     "io": set(),
@@ -85,3 +87,11 @@ def test_no_two_headers_define_one_type(root):
     names = [name for header in (root / "src").rglob("*.h") for name in definition.findall(header.read_text())]
     assert names
     assert sorted({name for name in names if names.count(name) > 1}) == []
+
+
+def test_the_remedies_that_are_marked_as_rewritten_are_the_rewriters(root):
+    forms = "".join(map(Path.read_text, root.glob("src/diagnosis/remedies/*.h")))
+    marked = re.findall(r"RemedyKind::k(\w+),(?:(?!RemedyKind::).)*?\.rewritten_in = ([\w |]+)", forms, re.DOTALL)
+    for framework, table in (("kJax", FOR_JAX), ("kTorchXla", FOR_TORCH)):
+        kinds = {re.sub(r"\B([A-Z])", r"-\1", kind).lower() for kind, frameworks in marked if framework in frameworks}
+        assert kinds == set(table)

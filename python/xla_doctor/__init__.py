@@ -1,11 +1,12 @@
 """Tells why an XLA training job is slow, stuck or out of memory."""
 
-from xla_doctor._api import check, diff, inspect, plan
+from xla_doctor._api import check, diff, fix, inspect, plan
 from xla_doctor._executable import find_executable
 from xla_doctor._results import (
     Candidate,
     Change,
     Comparison,
+    Cure,
     Evidence,
     Finding,
     FindingChange,
@@ -26,6 +27,7 @@ __all__ = [
     "Candidate",
     "Change",
     "Comparison",
+    "Cure",
     "Evidence",
     "Finding",
     "FindingChange",
@@ -43,6 +45,7 @@ __all__ = [
     "check",
     "diff",
     "find_executable",
+    "fix",
     "inspect",
     "plan",
     "watch",

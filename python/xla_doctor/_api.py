@@ -11,7 +11,7 @@ from pathlib import Path
 
 from xla_doctor._command import run_command
 from xla_doctor._inputs import Executor, Source, digest
-from xla_doctor._results import Comparison, Inspection, Json, Plan, Report, build
+from xla_doctor._results import Comparison, Cure, Inspection, Json, Plan, Report, build
 
 
 def _flags(**options: object) -> list[str]:
@@ -125,3 +125,13 @@ def plan(
     render = _run_script(["plan", *flags], command)
     report = json.loads(render("json"))
     return build(Plan, report, json=report, render=render)
+
+
+def fix(*command: str | os.PathLike[str], **options: str | float | os.PathLike[str] | None) -> Cure:
+    """Takes the job's command, and the flags of `xla-doctor fix` as keywords: `fix("python", "train.py")`.
+
+    With `patch`, a file or git revisions, it judges that change instead.
+    """
+    render = _run_script(["fix", *_flags(**options)], command)
+    report = json.loads(render("json"))
+    return build(Cure, report, json=report, render=render)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,6 +15,7 @@ from typing import BinaryIO
 from xla_doctor._executable import find_executable
 
 _executable = functools.cache(find_executable)
+_PROGRESS = re.compile(r"^xla-doctor: \[\d+ s\] .*\n", re.MULTILINE)
 
 
 def run_command(arguments: Sequence[str], stdin: BinaryIO | bytes = b"") -> bytes:
@@ -32,5 +34,5 @@ def run_command(arguments: Sequence[str], stdin: BinaryIO | bytes = b"") -> byte
         errors.seek(0)
         if printed := output.read():
             return printed
-        message = errors.read().decode(errors="replace").strip().removeprefix("xla-doctor: ")
+        message = _PROGRESS.sub("", errors.read().decode(errors="replace")).strip().removeprefix("xla-doctor: ")
     raise ValueError(message) if status == 2 else RuntimeError(f"xla-doctor ended with status {status}. {message}")

@@ -224,3 +224,28 @@ class Plan(Result):
     candidates: list[Candidate] = field(default_factory=list, metadata={"holds": Candidate})
     command: str | None = None
     out_of_time: bool | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Cure(Result):
+    """`passed` is the verdict on a patch that was given."""
+
+    summary: list[str]
+    patched: bool
+    results_verified: bool
+    out_of_time: bool
+    rewrites: list[Json]
+    passed: bool | None = None
+    patch: str | None = None
+    patch_path: str | None = None
+    command: str | None = None
+    whole_job: bool | None = None
+    step_count: int | None = None
+    largest_difference: float | None = None
+    costs: list[Json] = field(default_factory=list)
+    fits: bool | None = None
+    before_bytes: int | None = None
+    total_bytes: int | None = None
+    findings: list[FindingChange] = field(default_factory=list, metadata={"holds": FindingChange})
+    changes: list[Change] = field(default_factory=list, metadata={"holds": Change})
+    collectives: list[Change] = field(default_factory=list, metadata={"holds": Change})

@@ -51,6 +51,8 @@ struct Cure {
   std::optional<PlannedMemory> memory;
   std::vector<std::string> remaining_findings;
   bool is_out_of_time = false;
+  std::string judging_command;            // For a patch of the user's own.
+  std::vector<std::string> other_advice;  // For findings that no rewrite was wanted for.
 };
 
 }  // namespace xla_doctor

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,14 +30,15 @@ struct Agreement {
   enum class Verdict : uint8_t { kSame, kDrifts, kDiffers, kCannotVerify };
 
   Verdict verdict = Verdict::kSame;
-  std::string reason;             // Unless they are the same.
-  double array_count = 0;         // Of floats on the device.
-  double other_count = 0;         // Whole numbers, generators, values on the host, and numbers in texts.
-  double sensitive_count = 0;     // Values that differ, but no more than a nudge of the original makes them.
-  double largest_difference = 0;  // Of any other one value, as a share of its size.
-  double own_spread = 0;          // The same, between the original's two runs.
-  std::string narrowed;           // A value on the host that the patch turns into an array on the device.
-  std::string reordered;          // A dictionary whose keys it puts in another order.
+  std::string reason;               // Unless they are the same.
+  double array_count = 0;           // Of floats on the device.
+  double other_count = 0;           // Whole numbers, generators, values on the host, and numbers in texts.
+  double sensitive_count = 0;       // Values that differ, but no more than a nudge of the original makes them.
+  double largest_difference = 0;    // Of any other one value, as a share of its size.
+  double own_spread = 0;            // The same, between the original's two runs.
+  std::string narrowed;             // A value on the host that the patch turns into an array on the device.
+  std::string reordered;            // A dictionary whose keys it puts in another order.
+  std::set<std::string> set_aside;  // Variables that someone else's patch changes, but that are no results.
 };
 
 // A patched version beside the original.

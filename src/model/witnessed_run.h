@@ -51,6 +51,9 @@ struct Leeway {
   std::vector<std::string> unsettled;  // They hold other values, which nothing reads.
   std::vector<std::string> retyped;    // They may hold a number as an array, or a deleted array.
   bool pads = false;
+  // Someone else wrote the patch, so any variable may have come, gone or changed its meaning. The results are then what
+  // the job puts out, and the arrays on the device that keep their name and shape.
+  bool is_foreign = false;
 };
 
 // What the probe tells of one of fix's trials.
@@ -60,6 +63,7 @@ struct WitnessedRun {
   std::set<std::string> ran;                  // Labels of the marked statements.
   bool is_finished = false;                   // The job came to its end, perhaps after leaving its loop early.
   bool has_left_loop = false;
+  double whole_steps = 0;        // That it would then have made; 0 if unknown.
   bool rounds_coarsely = false;  // It computes with 16 bits or fewer somewhere.
   std::string device;
   std::string python;

@@ -31,6 +31,8 @@ constexpr double kSpreadsOfTolerance = 4;
 constexpr double kWidestOwnSpread = 2e-2;
 // Training is chaotic, so after this many steps rounding may have grown to any size.
 constexpr double kStrictSteps = 100;
+// Of the probe's name for what a job saves.
+constexpr std::string_view kSavedPrefix = "what ";
 
 const Precision& precision_of(const WitnessedRun& run) {
   const auto has_half = [](const auto& variable) {
@@ -146,9 +148,13 @@ class ResultComparison {
 
   Agreement run() {
     for_each_value([&](const Slot& slot, const ValueSketch& value) {
-      if (!is_settled() && !is_covered(slot.name(), leeway_.unsettled) && !is_noise(slot)) compare(slot, value);
+      if (is_settled() || is_covered(slot.name(), leeway_.unsettled) || is_noise(slot)) return;
+      if (!leeway_.is_foreign || is_result(slot, value)) return compare(slot, value);
+      if (!is_identical(value, slot.in(patched_)) && value.form != Form::kKeyOrder && value.form != Form::kDeleted &&
+          is_last(slot))
+        agreement_.set_aside.insert(Slot{slot.snapshot, slot.variable, ""}.spelled(value.form));
     });
-    for (size_t snapshot = 0; snapshot < patched_.snapshots.size() && !is_settled(); ++snapshot)
+    for (size_t snapshot = 0; snapshot < patched_.snapshots.size() && !is_settled() && !leeway_.is_foreign; ++snapshot)
       find_extra_values(snapshot);
     if (!is_settled() && compared_arrays_.empty())
       return {Verdict::kCannotVerify, "no loss or weight could be found in the job's variables"};
@@ -174,6 +180,28 @@ class ResultComparison {
   bool is_noise(const Slot& slot) const { return slot.in(repeat_) == nullptr || unsteady_.contains(slot.series()); }
   bool is_late(const Slot& slot) const { return first_.snapshots[slot.snapshot].step > kStrictSteps; }
   bool is_chaotic(const Slot& slot) { return is_late(slot) && sensitivity_[slot.snapshot] > precision_.tolerance / 10; }
+
+  bool is_last(const Slot& slot) const { return slot.snapshot + 1 == first_.snapshots.size(); }
+
+  bool is_result(const Slot& slot, const ValueSketch& ours) const {
+    const ValueSketch* theirs = slot.in(patched_);
+    const auto size_in = [&](const Snapshot& snapshot) {
+      const auto named = snapshot.variables.find(slot.variable);
+      return named == snapshot.variables.end() ? 0 : named->second.size();
+    };
+    if (ours.form == Form::kText) {
+      // A patch may log less often, but what the job says only at its end must still be said.
+      const bool is_conclusion = is_last(slot) && first_.is_finished && contains(slot.path, "#") &&
+                                 std::ranges::count(first_.snapshots, 0, size_in) + 1 == std::ssize(first_.snapshots);
+      return is_conclusion || size_in(first_.snapshots[slot.snapshot]) == size_in(patched_.snapshots[slot.snapshot]);
+    }
+    if (slot.variable.starts_with(kSavedPrefix)) return size_in(patched_.snapshots[slot.snapshot]) > 0;
+    if (theirs == nullptr || theirs->shape != ours.shape || theirs->form == Form::kDeleted) return false;
+    if (ours.form != Form::kDeviceArray && theirs->form != Form::kDeviceArray) return false;
+    // The loop may now work on a copy, and write it back at the end.
+    const ValueSketch* earlier = Slot{slot.snapshot - 1, slot.variable, slot.path}.in(patched_);
+    return is_last(slot) || !first_.is_finished || !is_identical(*theirs, earlier);
+  }
 
   void settle(Verdict verdict, const Slot& slot, Form form, std::string_view what) {
     if (verdict <= agreement_.verdict) return;
@@ -239,7 +267,10 @@ class ResultComparison {
 
   void compare_closely(const Slot& slot, const ValueSketch& ours) {
     const Distance own = distance_at(slot, first_, repeat_);
-    const Distance distance = distance_at(slot, first_, patched_);
+    Distance distance = distance_at(slot, first_, patched_);
+    const Slot earlier{slot.snapshot - 1, slot.variable, slot.path};
+    if (const ValueSketch* was = earlier.in(first_); leeway_.is_foreign && was != nullptr && !is_result(earlier, *was))
+      distance.move = 0;
     Distance& spread = spreads_[slot.variable + slot.path];
     spread.widen(own);
     spread.widen(distance_at(slot, first_, nudged_));
@@ -320,6 +351,10 @@ Agreement compare_results(Runs original, const WitnessedRun& patched, const Leew
     return {kDiffers, original[0].is_finished && !patched.is_finished ? "it does not come to the job's end in time"
                                                                       : "it takes another number of steps"};
   }
+  if (const double steps = original[0].whole_steps;
+      leeway.is_foreign && steps * patched.whole_steps > 0 && steps != patched.whole_steps)
+    return {kDiffers,
+            fmt::format("it would make {}, not {}", counted(patched.whole_steps, "step"), format_count(steps))};
   return ResultComparison(original, patched, leeway).run();
 }
 

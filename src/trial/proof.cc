@@ -52,19 +52,30 @@ Costs costs_of(Runs runs) {
           spread_of(runs, [](const auto& snapshots) { return snapshots.back().program_bytes; })};
 }
 
+namespace {
+
+std::string times_phrase(const Costs& before, const Costs& after) {
+  return fmt::format("{} against {}, with a noise of {}", format_seconds(after.seconds.mean),
+                     format_seconds(before.seconds.mean), format_seconds(before.seconds.noise + after.seconds.noise));
+}
+
+}  // namespace
+
 Shortfall shortfall(const Costs& before, const Costs& after, bool is_whole_job) {
-  const std::string times =
-      fmt::format("{} against {}, with a noise of {}", format_seconds(after.seconds.mean),
-                  format_seconds(before.seconds.mean), format_seconds(before.seconds.noise + after.seconds.noise));
-  const bool saves_memory = sure_gain(before.program_bytes, after.program_bytes) >= kLeastGain;
-  if (sure_loss(before.seconds, after.seconds) > kLeastGain) return {"it is slower: " + times};
-  if (sure_gain(before.seconds, after.seconds) < kLeastGain && !saves_memory)
-    return {fmt::format("it gains under {} beyond noise: {}", format_percent(kLeastGain), times), true};
-  if (is_whole_job || sure_loss(before.late_step_seconds, after.late_step_seconds) <= kToleratedSlowing) return {};
+  const bool gains = sure_gain(before.program_bytes, after.program_bytes) >= kLeastGain ||
+                     sure_gain(before.seconds, after.seconds) >= kLeastGain;
+  if (gains || sure_loss(before.seconds, after.seconds) > kLeastGain) return {slowdown(before, after, is_whole_job)};
+  return {fmt::format("it gains under {} beyond noise: {}", format_percent(kLeastGain), times_phrase(before, after)),
+          true};
+}
+
+std::string slowdown(const Costs& before, const Costs& after, bool is_whole_job) {
+  if (sure_loss(before.seconds, after.seconds) > kLeastGain) return "it is slower: " + times_phrase(before, after);
+  if (is_whole_job || sure_loss(before.late_step_seconds, after.late_step_seconds) <= kToleratedSlowing) return "";
   const double head_start = std::max(0.0, before.seconds.mean - after.seconds.mean);
-  return {fmt::format("its steps are slower, {} against {}, so it would lose its lead {} after the trial's last",
-                      format_seconds(after.late_step_seconds.mean), format_seconds(before.late_step_seconds.mean),
-                      counted(head_start / (after.late_step_seconds.mean - before.late_step_seconds.mean), "step"))};
+  return fmt::format("its steps are slower, {} against {}, so it would lose its lead {} after the trial's last",
+                     format_seconds(after.late_step_seconds.mean), format_seconds(before.late_step_seconds.mean),
+                     counted(head_start / (after.late_step_seconds.mean - before.late_step_seconds.mean), "step"));
 }
 
 Proof prove(Runs original, Runs patched, const Leeway& leeway) {

@@ -16,7 +16,10 @@ struct Shortfall {
   bool is_too_small = false;
 };
 
-// Why `after` is not worth keeping. A job that goes on past the trial must not lose in the long run.
+// How `after` is slower, if it is. A job that goes on past the trial must not lose in the long run.
+std::string slowdown(const Costs& before, const Costs& after, bool is_whole_job);
+
+// Why `after` is not worth keeping.
 Shortfall shortfall(const Costs& before, const Costs& after, bool is_whole_job);
 
 Proof prove(Runs original, Runs patched, const Leeway& leeway);

@@ -27,6 +27,7 @@ struct SourceVersion {
   std::vector<std::string> required_labels;
   std::vector<std::string> phase_labels;
   bool has_loop = false;
+  std::string loop_headers;  // Only for someone else's patch, which may change them.
   Leeway leeway;
   bool reads_ahead = false;
   bool needs_every_trip = false;  // A trial must not skip to the last trips of its loop.

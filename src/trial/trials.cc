@@ -110,6 +110,12 @@ Costs Trials::measure_original(const SourceVersion& version, const Proposal& pro
   return costs_of(Runs(original_).first(2));
 }
 
+std::string Trials::failure_of(const Measured& patched) const {
+  if (patched.ending.kind != TrialEnding::Kind::kOutOfTime) return "the patched job fails: " + patched.ending.cause();
+  return fmt::format("it was stopped after {} times the original's {}", kMostSlowdown,
+                     format_seconds(original_seconds_));
+}
+
 Leeway Trials::leeway_of(const SourceVersion& version) const {
   Leeway leeway = version.leeway;
   for (const auto& [name, run] : observations_) {
@@ -191,13 +197,7 @@ TrialResult Trials::try_patch(const Proposal& proposal, const std::optional<Cost
   const auto cache = cache_filler ? std::optional(cache_filler->trial->folder() / "cache") : std::nullopt;
   while (result.runs.size() < 2 && result.outcome == Outcome::kKept) {
     Measured measured = measure(proposal.version, {.cache = cache});
-    if (measured.ending.kind == TrialEnding::Kind::kOutOfTime) {
-      return {{},
-              Outcome::kDropped,
-              fmt::format("it was stopped after {} times the original's {}", kMostSlowdown,
-                          format_seconds(original_seconds_))};
-    }
-    if (measured.has_failed()) return {{}, Outcome::kDropped, "the patched job fails: " + measured.ending.cause()};
+    if (measured.has_failed()) return {{}, Outcome::kDropped, failure_of(measured)};
     result.runs.push_back(std::move(measured.run));
     judge(proposal, observed.empty() ? proposal.doubt : observed, result);
     if (result.outcome == Outcome::kDropped || !rival) continue;
@@ -207,6 +207,28 @@ TrialResult Trials::try_patch(const Proposal& proposal, const std::optional<Cost
   if (result.outcome != Outcome::kKept) return result;
   result.proof = prove(original_, result.runs, leeway_of(proposal.version));
   result.proof.unreached_phases = not_run(proposal.version.phase_labels, result.runs.front());
+  return result;
+}
+
+TrialResult Trials::try_foreign_patch(const SourceVersion& version) {
+  TrialResult result;
+  while (result.runs.size() < 2) {
+    announce(result.runs.empty() ? "measuring the patched job" : "measuring it again");
+    Measured measured = measure(version, {});
+    if (measured.has_failed()) return {{}, RewriteRecord::Outcome::kDropped, failure_of(measured)};
+    result.runs.push_back(std::move(measured.run));
+    const Agreement agreement = compare(version, result.runs.back());
+    if (result.runs.size() == 1 || agreement.verdict > result.proof.agreement.verdict)
+      result.proof.agreement = agreement;
+    if (agreement.verdict == Agreement::Verdict::kDiffers) break;
+  }
+  const Agreement worst = result.proof.agreement;
+  result.proof = prove(original_, result.runs, version.leeway);
+  result.proof.agreement = worst;
+  result.proof.unreached_phases = not_run(version.phase_labels, result.runs.front());
+  if (const std::vector<std::string> unreached = not_run(version.required_labels, result.runs.front());
+      !unreached.empty())
+    result.reason = fmt::format("the trial never reached {}; --steps goes further", listed(unreached, 2));
   return result;
 }
 

@@ -52,6 +52,9 @@ class Trials {
   // Runs it twice, unless once shows that it is unsound, or that it does not gain on `rival`. Needs the original.
   TrialResult try_patch(const Proposal& proposal, const std::optional<Costs>& rival);
 
+  // Likewise for someone else's, which need not gain. Unless it failed, there is a proof, whatever that shows.
+  TrialResult try_foreign_patch(const SourceVersion& version);
+
  private:
   // How a trial goes on from its last measured step: to the job's end by way of the loop's last trips, straight to
   // the job's end, or not at all.
@@ -72,6 +75,7 @@ class Trials {
   };
 
   Measured measure(const SourceVersion& version, const Variation& variation) const;
+  std::string failure_of(const Measured& patched) const;
   Leeway leeway_of(const SourceVersion& version) const;
   Agreement compare(const SourceVersion& version, const WitnessedRun& run);
   std::string observed_doubt(const Proposal& proposal);

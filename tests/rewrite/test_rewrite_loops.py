@@ -101,7 +101,7 @@ class TestJax:
             (("h = jnp.zeros(3)", "h = None"), "`h` is None in the first trip"),
             (("axis=1)", "axis=1) / t"), "`t` is read after the loop"),
             (("outputs.append(2 * h)", "outputs[t] = h"), "is filled in place"),
-            (("range(xs.shape[1])", "reversed(range(9))"), "not over a range or an array"),
+            (("range(xs.shape[1])", "reversed(xs.T + 1)"), "not over a range or an array"),
             (("for t in range(xs.shape[1])", "while h.sum() < 9"), "no count that is known ahead"),
             (("    return jnp.stack", "    else:\n        pass\n    return jnp.stack"), "has an `else`"),
         ],

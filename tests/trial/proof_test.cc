@@ -59,6 +59,36 @@ Agreement compared_in(const std::string& variable, const ValueSketch& ours, cons
   return compare_results(std::vector(2, with_value(variable, ours)), with_value(variable, theirs), leeway);
 }
 
+TEST(Agreement, AForeignPatchIsJudgedByOutputsAndByArraysThatKeepTheirShape) {
+  const Leeway foreign{.is_foreign = true};
+  EXPECT_EQ(compared_in("moments", array_of(1), array_of(2), foreign).verdict, kDiffers);
+  EXPECT_EQ(compared_in("`loss #`, as printed", number_of(1, Form::kText), number_of(2, Form::kText), foreign).verdict, kDiffers);
+  EXPECT_EQ(compared_in("what numpy.save in main saves (1)", number_of(1), number_of(2), foreign).verdict, kDiffers);
+  ValueSketch padded = array_of(2);
+  padded.shape = "(m,)";
+  for (const auto& [ours, theirs] : {std::pair(array_of(1), padded), std::pair(number_of(2), number_of(8))}) {
+    const Agreement agreement = compared_in("other", ours, theirs, foreign);
+    EXPECT_EQ(agreement.verdict, kSame);
+    EXPECT_THAT(agreement.set_aside, ::testing::ElementsAre("`other`"));
+  }
+}
+
+TEST(Agreement, AForeignPatchMayWriteItsStateBackOnlyAtTheEndButNotShortenTheJob) {
+  WitnessedRun original = off_by(0);
+  original.is_finished = true;
+  original.whole_steps = 1000;
+  WitnessedRun patched = original;
+  const auto verdict = [&] { return compare_results(std::vector(2, original), patched, {.is_foreign = true}).verdict; };
+  for (size_t index = 1; index + 1 < patched.snapshots.size(); ++index)
+    patched.snapshots[index].variables["params"] = patched.snapshots.front().variables["params"];
+  EXPECT_EQ(verdict(), kSame);
+  patched.whole_steps = 999;
+  EXPECT_EQ(verdict(), kDiffers);
+  patched.whole_steps = 1000;
+  patched.snapshots.back().variables["params"] = patched.snapshots.front().variables["params"];
+  EXPECT_EQ(verdict(), kDiffers);
+}
+
 WitnessedRun timed(double compile_seconds, double step_seconds, double bytes = 1000) {
   WitnessedRun run = off_by(0);
   for (Snapshot& snapshot : run.snapshots) {

@@ -73,37 +73,30 @@ def _records(path: Path) -> Iterator[list[Any]]:
                 yield json.loads(line)
 
 
-def _read_process(path: Path, evidence: Evidence) -> None:
-    frames: dict[int, Place] = {}
-    stacks: dict[int, list[Place]] = defaultdict(list)
-    callers: dict[int, Caller] = {}
-    for kind, *fields in _records(path):
-        if kind == "frame":
-            frames[fields[0]] = Place(fields[1], fields[2])
-        elif kind == "stack":
-            stacks[fields[0]] = [frames[number] for number in fields[1] if number in frames]
-        elif kind == "caller":
-            callers[fields[0]] = Caller(Place.parse(fields[6]), stacks[fields[2]], 1, bool(fields[4]))
-        elif kind == "count" and fields[0] in callers:
-            callers[fields[0]].count = fields[1]
-        elif kind == "donation" and fields[1] in callers:
-            callers[fields[1]].donatable = fields[3]
-        elif kind == "compile" and len(fields) > 2 and not fields[4]:
-            changes = [Change(*change) for change in fields[8]]
-            evidence.compiles.append(Compile(Place.parse(fields[3]), stacks[fields[5]], bool(fields[7]), changes))
-        elif kind == "cause":
-            evidence.compiles.append(Compile(Place("", 0), stacks[fields[3]]))
-        elif kind == "upload" and fields[1].startswith("["):
-            evidence.uploaded_shapes.append(json.loads(fields[1]))
-        elif kind == "setting":
-            evidence.settings[fields[0]] = fields[1]
-    evidence.callers += callers.values()
+def _places(stack: list[dict[str, Any]]) -> list[Place]:
+    return [Place(each["file"], each["line"]) for each in stack]
 
 
-def read_evidence(folder: Path) -> Evidence:
-    evidence = Evidence()
-    for path in sorted(folder.glob("recording/*/process-*.events")):
-        _read_process(path, evidence)
+def read_evidence(recorded: dict[str, Any], folder: Path) -> Evidence:
+    """`recorded` is what the executable has read of the recording, and `folder` has the survey's notes."""
+    evidence = Evidence(
+        settings=recorded["settings"], uploaded_shapes=[json.loads(each) for each in recorded["uploads"]]
+    )
+    for each in recorded["compiles"]:
+        changes = [Change(**change) for change in each["changes"]]
+        evidence.compiles.append(
+            Compile(Place.parse(each["definition"]), _places(each["stack"]), each["is_new_object"], changes)
+        )
+    for each in recorded["callers"]:
+        evidence.callers.append(
+            Caller(
+                Place.parse(each["definition"]),
+                _places(each["stack"]),
+                each["count"],
+                each["is_builtin"],
+                each["donatable"],
+            )
+        )
     for kind, *fields in (record for path in folder.glob("trial.events") for record in _records(path)):
         if kind == "kinds":
             evidence.kinds[fields[0], fields[1]].update(fields[2])

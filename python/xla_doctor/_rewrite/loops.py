@@ -16,6 +16,7 @@ from .purity import TracedCode
 from .source import Refusal
 from .syntax import (
     Loop,
+    ancestors,
     argument,
     assigned,
     block_of,
@@ -91,12 +92,13 @@ class Output:
 class LoopParts:
     """Edits the body so that it reads its inputs by name. Raises Refusal where a scan would not do the same."""
 
-    def __init__(self, case: Case, editor: Editor, loop: ast.For) -> None:
+    def __init__(self, case: Case, editor: Editor, loop: ast.For, can_select: bool = False) -> None:
         self._editor, self.loop, self.scope = editor, loop, scope_of(loop)
         self.inputs: list[Input] = []
         self.index = ""
         self._slicings: list[ast.AST] = []
         self.range: list[ast.expr] = []
+        self.is_reversed = False  # Its range is.
         self._check_flow()
         self._read_header(loop.target, loop.iter)
         self.outputs = [output for statement in loop.body if (output := self._output(statement))]
@@ -120,6 +122,9 @@ class LoopParts:
         traced.check_closures([loop])
         self.doubts = traced.check_effects("once, not in every trip", self.carry)
         self.index_reads = self._take_slices(set(written)) if self.index else []
+        # Those that the index decides, and that only pick one value or another.
+        tests = [each for each in find(loop.body, ast.AST) if isinstance(each, (ast.If, ast.IfExp))]
+        self.choices = [each for each in tests if can_select and self._is_choice(each)]
         self._unknown_uses = self._check_traceable(case)
         self.doubts += self._check_narrowing(case)
 
@@ -173,6 +178,10 @@ class LoopParts:
         arguments = iterable.args if isinstance(iterable, ast.Call) and not iterable.keywords else []
         if called(iterable) == "range" and isinstance(target, ast.Name):
             self.index, self.range = target.id, arguments
+        elif called(iterable) == "reversed" and isinstance(target, ast.Name) and called(arguments[0]) == "range":
+            self.index, self.range, self.is_reversed = target.id, vars(arguments[0])["args"], True
+        elif called(iterable) == "reversed" and isinstance(target, ast.Name) and path_of(arguments[0]):
+            self.inputs.append(Input(target.id, f"{path_of(arguments[0])}[::-1]"))
         elif called(iterable) == "enumerate" and len(arguments) == 1 and len(parts) == 2 and path_of(parts[0]):
             self.index = path_of(parts[0])
             self._read_header(parts[1], arguments[0])
@@ -274,7 +283,10 @@ class LoopParts:
             if not found or not path or path.partition(".")[0] in written or not isinstance(subscript.ctx, ast.Load):
                 continue
             axis, offset, rest = found
-            if path.endswith(".at") or (bounds := self.bounds(offset)) is None:
+            # A branch on the index may be all that keeps this one in range.
+            tests = [each.test for each in ancestors(subscript) if isinstance(each, (ast.If, ast.IfExp))]
+            is_guarded = self.index in (name.id for name in find(tests, ast.Name))
+            if is_guarded or path.endswith(".at") or (bounds := self.bounds(offset)) is None:
                 continue
             bounds = "" if offset == 0 and self._is_whole_axis(subscript.value, axis) else bounds
             known = [each for each in self.inputs if (each.array, each.axis, each.bounds) == (path, axis, bounds)]
@@ -293,9 +305,27 @@ class LoopParts:
             if is_within(read, *self.loop.body) and not is_within(read, *taken, *self._slicings)
         ]
 
+    def _is_choice(self, node: ast.If | ast.IfExp) -> bool:
+        """Both arms will be worked out, so neither may compute: it could make the gradient NaN."""
+        if not isinstance(node.test, ast.Compare) or node.test.ops[1:]:
+            return False
+        if node.test.left not in self.index_reads or isinstance(
+            node.test.ops[0], (ast.In, ast.NotIn, ast.Is, ast.IsNot)
+        ):
+            return False
+        if isinstance(node, ast.IfExp):
+            return _is_looked_up(node.body) and _is_looked_up(node.orelse)
+        arms = [*node.body, *node.orelse]
+        names = {
+            path_of(each.targets[0]) if isinstance(each, ast.Assign) and _is_looked_up(each.value) else ""
+            for each in arms
+        }
+        is_set = bool(node.orelse) or set(self.carry) >= names
+        return len(node.body) == 1 >= len(node.orelse) and len(names) == 1 and names.pop().isidentifier() and is_set
+
     def _check_traceable(self, case: Case) -> list[ast.AST]:
         counter = Tracing(case, [self.scope], f"`{self.index}`")
-        counter.follow_all(self.index_reads)
+        counter.follow_all(read for read in self.index_reads if not is_within(read, *(c.test for c in self.choices)))
         for name in self.carry:
             first = [each for each in bindings(self.scope, name) if start(each) < start(self.loop)][-1:]
             if any(isinstance(each, ast.Assign) and literal(each.value) is None for each in first):
@@ -306,7 +336,8 @@ class LoopParts:
                 )
                 if grows and is_within(call, self.loop) and name in map(path_of, getattr(call.args[0], "elts", ())):
                     raise Refusal(f"`{name}` grows in every trip, and a scan's carry keeps one shape", call)
-        branches = [block[0] for each in find(self.loop.body, ast.If) for block in (each.body, each.orelse) if block]
+        ifs = [each for each in find(self.loop.body, ast.If) if each not in self.choices]
+        branches = [block[0] for each in ifs for block in (each.body, each.orelse) if block]
         for test in (each.test for each in find(self.loop.body, ast.If)):
             if varying := [name for name in find(test, ast.Name) if name.id in self.carry]:
                 raise Refusal(f"`{varying[0].id}` decides a Python branch in {brief(test)}", test)
@@ -387,6 +418,16 @@ class LoopParts:
                 self._editor.replace_statement(statement, " = ".join(", ".join(side) for side in zip(*kept)) + "\n")
             else:
                 self._editor.remove_keeping_comments(statement)
+
+
+def _is_looked_up(value: ast.expr) -> bool:
+    if isinstance(value, ast.Subscript):
+        return _is_looked_up(value.value) and not find(value.slice, ast.Call)
+    return (
+        bool(path_of(value))
+        or isinstance(literal(value), (int, float))
+        or last_name(getattr(value, "func", value)).startswith(("zeros", "ones"))
+    )
 
 
 def stacking_axis(call: ast.Call) -> object:

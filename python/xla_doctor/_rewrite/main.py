@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .adoption import both_sides
 from .evidence import Evidence, Place, read_evidence
 from .project import Project
 from .proposal import Candidate, Case, Doubt, Proposal
@@ -31,7 +32,8 @@ from .rewrites import (
     traced_argument,
 )
 from .source import Refusal, place_of, placed
-from .staging import Observation, fingerprint, loop_mark, stage
+from .staging import LoopMark, Observation, fingerprint, loop_mark, stage
+from .syntax import Loop
 from .versions import Version, write_files
 
 Rewrite = Callable[[Case], Iterator[Candidate]]
@@ -82,6 +84,14 @@ def outcomes(case: Case, kind: str) -> list[tuple[Proposal, dict[str, bytes]] | 
     return found or [Refusal("there is no rewrite for this code")]
 
 
+def _evidence_in(request: dict[str, Any]) -> Evidence:
+    return read_evidence(request["recorded"], Path(request["evidence"])) if request["evidence"] else Evidence()
+
+
+def _header_of(loop: Loop) -> str:
+    return ast.unparse(loop.iter if isinstance(loop, ast.For) else loop.test)
+
+
 class Workspace:
     def __init__(self, folder: Path, base: str) -> None:
         self._folder = folder
@@ -91,10 +101,19 @@ class Workspace:
         self._observations: list[Observation] = []
 
     def _keep(self, version: Version, observations: Sequence[Observation] = ()) -> dict[str, Any]:
-        name = f"version-{len(list(self._folder.glob('version-*')))}"
-        version.save(self._folder / name, self._originals)
         loops = json.loads((self._folder / "loops.json").read_text())
-        staged = stage(version, self._originals, loops, observations)
+        return self._save(version, self._originals, loops, observations)
+
+    def _save(
+        self,
+        version: Version,
+        earlier: dict[str, bytes],
+        loops: list[LoopMark],
+        observations: Sequence[Observation] = (),
+    ) -> dict[str, Any]:
+        name = f"version-{len(list(self._folder.glob('version-*')))}"
+        version.save(self._folder / name, earlier)
+        staged = stage(version, earlier, loops, observations)
         write_files(self._folder / name / "staged", staged.files)
         return {
             "name": name,
@@ -107,7 +126,7 @@ class Workspace:
         }
 
     def propose(self, request: dict[str, Any]) -> dict[str, Any]:
-        evidence = read_evidence(Path(request["evidence"])) if request["evidence"] else Evidence()
+        evidence = _evidence_in(request)
         evidence.spans_hosts = request["spans_hosts"]
         if not (self._folder / "loops.json").exists():
             loops = Case(self._project, evidence, [Place(**site) for site in request["remedies"][0]["sites"]]).loops
@@ -148,13 +167,27 @@ class Workspace:
                 taken.append(name)
         return {"version": self._keep(whole), "taken": taken}
 
+    def adopt(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Neither side is staged yet: its loops show only once it has been watched."""
+        sides = both_sides(Path(request["patch"]) if request["patch"] else None, request["revisions"])
+        return {name: self._save(Version(files), files, []) for name, files in zip(("before", "after"), sides)}
+
+    def stage_adopted(self, request: dict[str, Any]) -> dict[str, Any]:
+        """With no evidence, its loops are left alone, and a trial runs it whole."""
+        loops = Case(self._project, _evidence_in(request)).loops
+        rival = Version.load(self._folder / request["rival"]) if request["rival"] else self._base
+        # A file in which only the rival differs from the working folder's is a change too.
+        restored = {name: self._originals[name] for name in rival.changed if name in self._originals}
+        version = Version({**restored, **self._base.changed})
+        saved = self._save(version, {**self._originals, **rival.changed}, [loop_mark(loop) for loop in loops])
+        return {"version": {**saved, "loop_headers": "\n".join(map(_header_of, loops))}}
+
 
 def main(folder: str) -> None:
     request = json.loads(Path(folder, "request.json").read_bytes())
     sys.setrecursionlimit(10_000)  # LibCST takes several frames for each term of a long sum.
     try:
-        workspace = Workspace(Path(folder), request["base"])
+        answer = getattr(Workspace(Path(folder), request["base"]), request["task"])(request)
     except Refusal as refusal:
         sys.exit(str(refusal))
-    answer = workspace.combine(request) if "versions" in request else workspace.propose(request)
     Path(folder, "answer.json").write_text(json.dumps(answer))

@@ -72,7 +72,9 @@ def _first_changes(before: bytes, source: Source) -> list[ast.stmt]:
         statement = statement_at(source.tree, code[0] + 1) if tag != "equal" and code else None
         if isinstance(statement, ast.FunctionDef):
             statement = statement.body[-1 if len(statement.body) == 1 else bool(ast.get_docstring(statement))]
-        if statement is not None and not isinstance(statement, (ast.Import, ast.ImportFrom)):
+        # Nothing may come before a docstring.
+        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        if statement is not None and not is_text and not isinstance(statement, (ast.Import, ast.ImportFrom, ast.Raise)):
             found.append(statement)
     return found
 
@@ -224,6 +226,13 @@ def _twin(node: ast.AST, source: Source) -> ast.AST:
     return next(each for each in find(source.tree, type(node)) if (start(each), end(each)) == (start(node), end(node)))
 
 
+def _is_python(name: str, data: bytes) -> bool:
+    try:
+        return name.endswith(".py") and bool(ast.parse(data))
+    except (SyntaxError, ValueError):
+        return False
+
+
 def stage(
     version: Version, originals: dict[str, bytes], loops: Sequence[LoopMark], observations: Sequence[Observation] = ()
 ) -> Staged:
@@ -231,12 +240,16 @@ def stage(
     staged = Staged()
     names = [*version.changed, *(name for name, _ in version.must_run), *(mark[0][0] for mark in loops)]
     for name in dict.fromkeys([*names, *(source_of(each.nodes[0]).name for each in observations)]):
-        source, editing = Source(name, version.changed.get(name, originals[name])), _Stage()
+        data = version.changed[name] if name in version.changed else originals[name]
+        if not _is_python(name, data):
+            staged.files[name] = data
+            continue
+        source, editing = Source(name, data), _Stage()
         statements = find(source.tree, ast.stmt)
         arms = [arm for each in find(source.tree, ast.IfExp) for arm in (each.body, each.orelse)]
         prints = {node: fingerprint(node) for node in (*statements, *arms)}
         required = [
-            *_first_changes(originals[name], source),
+            *_first_changes(originals.get(name, b""), source),
             *(node for node in prints if prints[node] in version.must_run),
         ]
         labels = [(node, f"{brief(node)} in {name}") for node in required]

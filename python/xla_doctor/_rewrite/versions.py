@@ -73,7 +73,7 @@ class Version:
 
     def save(self, folder: Path, originals: dict[str, bytes]) -> None:
         write_files(folder / "changed", self.changed)
-        patches = (patch_between(name, originals[name], self.changed[name]) for name in sorted(self.changed))
+        patches = (patch_between(name, originals.get(name, b""), self.changed[name]) for name in sorted(self.changed))
         (folder / "fix.patch").write_bytes(b"".join(patches))
         saved = {"changed": list(self.changed), "must_run": self.must_run, "leeway": asdict(self.leeway)}
         (folder / "version.json").write_text(json.dumps(saved))

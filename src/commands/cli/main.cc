@@ -95,6 +95,7 @@ int run_command_line(std::vector<std::string> arguments) {
   add_run_options(*run, options.run);
   CLI::App* fix = add_command(app, options, "fix", "Make the cure as a patch, and prove it",
                               "  xla-doctor fix -- python train.py\n"
+                              "  xla-doctor fix --patch mine.patch -- python train.py\n"
                               "  xla-doctor fix --device v5e-16 -- python train.py");
   add_fix_options(*fix, options.fix);
   CLI::App* attach = add_command(app, options, "attach", "What a job that is already running is doing",
@@ -120,7 +121,8 @@ int run_command_line(std::vector<std::string> arguments) {
                   "  xla-doctor plan --device v3-8 --published-device v3-256 --published-steps 800000 \\\n"
                   "    --published-batch 1024 --published-days 14");
   add_plan_options(*plan, options.plan);
-  plan->add_flag("--every-format", options.wants_every_format)->group("");  // Hidden: only the Python API needs it.
+  // Hidden: only the Python API needs it.
+  for (CLI::App* command : {plan, fix}) command->add_flag("--every-format", options.wants_every_format)->group("");
   add_command(app, options, "explain", "A finding's manual page", "  xla-doctor explain\n  xla-doctor explain hbm-oom")
       ->add_option("ID", options.id, "A finding's id; without one, all are listed");
   app.add_subcommand("completion", "Print the script that completes commands and flags in a shell")

@@ -119,6 +119,10 @@ void add_plan_options(CLI::App& command, PlanOptions& options) {
 void add_fix_options(CLI::App& command, FixOptions& options) {
   command.add_option("--out", options.out, "The folder for fix.patch and proof.md (default: " + options.out + ")")
       ->type_name("DIR");
+  command
+      .add_option("--patch", options.patch, "Judge your own change: a patch file, or git revisions such as main..HEAD")
+      ->type_name("CHANGE")
+      ->check(CLI::Validator([](const std::string& text) { return text.empty() ? "it is empty" : ""; }, ""));
   command.add_option("--steps", options.steps, "Compare this many steps, to reach an evaluation")
       ->type_name("INT")
       ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000}).description(""));

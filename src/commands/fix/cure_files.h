@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "diagnosis/cure.h"
+#include "diagnosis/patch_verdict.h"
 
 namespace xla_doctor {
 
@@ -10,10 +10,12 @@ namespace xla_doctor {
 class CureFiles {
  public:
   // Throws UsageError if the folder cannot be written, or has files of those names that are not ours.
-  explicit CureFiles(std::filesystem::path folder);
+  CureFiles(std::filesystem::path folder, bool writes_patch);
 
   // In the place of the earlier ones, so that a patch never stands beside another's proof. Sets the cure's path.
   void save(Cure& cure) const;
+  // Only the proof, which names the change that it is of.
+  void save(const PatchVerdict& verdict) const;
 
  private:
   std::filesystem::path folder_;

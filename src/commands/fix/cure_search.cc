@@ -25,6 +25,16 @@ std::vector<std::string> alarm_titles(const Diagnosis& diagnosis) {
   return titles;
 }
 
+std::vector<std::string> advice_without_rewrite(const Diagnosis& diagnosis) {
+  std::vector<std::string> advice;
+  for (const Finding& finding : diagnosis.findings) {
+    if (finding.severity != Severity::kNote && !finding.fixes.empty() &&
+        std::ranges::none_of(finding.fixes, &Fix::is_automatic))
+      advice.push_back(fmt::format("no rewrite for {}. By hand: {}", finding.id, finding.fixes.front().text));
+  }
+  return advice;
+}
+
 std::vector<WantedRemedy> wanted_remedies(const Diagnosis& diagnosis) {
   std::vector<WantedRemedy> wanted;
   for (const Finding& finding : diagnosis.findings) {
@@ -49,6 +59,7 @@ class CureSearch {
     WatchedTrial watched = watch_trial(trials_, current_);
     cure_.findings = alarm_titles(watched.diagnosis);
     if (cure_.findings.empty() && !watched.unseen.empty()) throw ScriptError("there is no verdict: " + watched.unseen);
+    cure_.other_advice = advice_without_rewrite(watched.diagnosis);
     cure_.watched_seconds = watched.stopped_after_seconds;
     try {
       for (int round = 0; round < kMostRounds && improve(watched); ++round) {

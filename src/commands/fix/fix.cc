@@ -3,14 +3,30 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/secrets.h"
+#include "base/text.h"
 #include "commands/fix/cure_files.h"
 #include "commands/fix/cure_search.h"
+#include "commands/fix/patch_judging.h"
 #include "commands/fix/slice_search.h"
 #include "commands/plan/plan.h"
 #include "report/cure_report.h"
+#include "report/patch_report.h"
 #include "trial/sandbox/devices.h"
 
 namespace xla_doctor {
+namespace {
+
+std::string judging_command(const FixOptions& options) {
+  std::string command = "xla-doctor fix --patch yours.patch";
+  if (!options.device.empty()) command += " --device " + shell_quoted(options.device);
+  if (options.trial.allows_network) command += " --allow-network";
+  command += " --";
+  for (const std::string& word : options.trial.command) command += " " + shell_quoted(word);
+  return mask_secrets(command);
+}
+
+}  // namespace
 
 ExitStatus run_fix(FixOptions options, Format format) {
   if (options.trial.command.empty()) throw UsageError("name the job to fix: xla-doctor fix -- python train.py");
@@ -25,8 +41,15 @@ ExitStatus run_fix(FixOptions options, Format format) {
         "job can then upload too, so switch off its tracker and its checkpoints to a bucket",
         tpu->string()));
   }
-  const CureFiles files(options.out);
+  const CureFiles files(options.out, options.patch.empty());
+  if (!options.patch.empty()) {
+    const PatchVerdict verdict = judge_patch(options, slice);
+    files.save(verdict);
+    print_report(verdict, format);
+    return verdict.passes() ? kAllClear : kAlarm;
+  }
   Cure cure = slice ? search_for_slice(options, *slice) : search_for_cure(options, files);
+  cure.judging_command = judging_command(options);
   files.save(cure);
   print_report(cure, format);
   return cure.findings.empty() ? kAllClear : kAlarm;

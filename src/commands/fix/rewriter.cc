@@ -12,6 +12,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "commands/fix/recorded_evidence.h"
+#include "io/stream.h"
 #include "process/event_file.h"
 #include "process/probe_files.h"
 #include "process/scratch_folder.h"
@@ -53,6 +55,7 @@ SourceVersion version_at(const rapidjson::Value& answer, const char* key, const 
                         .required_labels = texts_at(object, "required"),
                         .phase_labels = texts_at(object, "phases"),
                         .has_loop = flag_at(object, "has_loop"),
+                        .loop_headers = text_at(object, "loop_headers"),
                         .leeway = {texts_at(object, "unsettled"), texts_at(object, "retyped"), flag_at(object, "pads")},
                         .reads_ahead = flag_at(object, "reads_ahead"),
                         .needs_every_trip = flag_at(object, "needs_every_trip")};
@@ -73,6 +76,12 @@ JsonRequest request_for(const WantedRemedy& remedy) {
   return request;
 }
 
+JsonRequest request_with(const fs::path& evidence) {
+  JsonRequest request;
+  if (!evidence.empty()) request.object("recorded", recorded_evidence(evidence));
+  return request.text("evidence", evidence.string());
+}
+
 }  // namespace
 
 Rewriter::Rewriter(const std::string& job_python, bool job_spans_hosts) : job_spans_hosts_(job_spans_hosts) {
@@ -80,31 +89,31 @@ Rewriter::Rewriter(const std::string& job_python, bool job_spans_hosts) : job_sp
   const std::string installed = own_folder / "python3";
   const std::string built = own_folder / "../rewriter/bin/python";
   for (const std::string& python : {job_python, installed, built, std::string("python3")}) {
-    if (python_.empty() && !python.empty() && !python_failure(python, "import libcst", "/nonexistent"))
+    // A job's first word may be a launcher or a script, which must never run outside a trial.
+    if (python_.empty() && last_part(python, '/').starts_with("python") && !contains(last_part(python, '/'), ".sh") &&
+        !python_failure(python, "import libcst", "/nonexistent"))
       python_ = python;
   }
   if (python_.empty()) throw UsageError("fix edits source with LibCST, which is not installed: pip install libcst");
   unpack(rewriter_files(), folder_.path() / "_xla_doctor_rewrite");
 }
 
-std::string Rewriter::ask(const JsonRequest& request) const {
-  std::ofstream(folder_.path() / "request.json") << request.written();
+rapidjson::Document Rewriter::ask(std::string_view task, const SourceVersion& base, JsonRequest request) const {
+  std::ofstream(folder_.path() / "request.json") << request.text("task", task).text("base", base.name).written();
   if (const auto failure =
           python_failure(python_, "from _xla_doctor_rewrite.main import main; main(sys.argv[1])", folder_.path()))
-    throw UsageError("the source could not be rewritten: " + *failure);
-  return whole_file_text(folder_.path() / "answer.json");
+    throw UsageError((task == "adopt" ? "" : "the source could not be rewritten: ") + *failure);
+  rapidjson::Document answer;
+  answer.Parse(whole_file_text(folder_.path() / "answer.json").c_str());
+  return answer;
 }
 
 std::vector<Proposal> Rewriter::propose(SourceVersion& base, const std::vector<WantedRemedy>& remedies,
                                         const fs::path& evidence) {
-  JsonRequest request;
-  request.text("base", base.name)
-      .text("evidence", evidence.string())
-      .flag("spans_hosts", job_spans_hosts_)
-      .list("remedies");
+  JsonRequest request = request_with(evidence);
+  request.flag("spans_hosts", job_spans_hosts_).list("remedies");
   for (const WantedRemedy& remedy : remedies) request.add_object("remedies", request_for(remedy));
-  rapidjson::Document answer;
-  answer.Parse(ask(request).c_str());
+  const rapidjson::Document answer = ask("propose", base, request);
   base = version_at(answer, "base", folder_.path());
   std::vector<Proposal> proposals;
   for (const rapidjson::Value& one : answer.FindMember("proposals")->value.GetArray()) {
@@ -125,14 +134,35 @@ std::vector<Proposal> Rewriter::propose(SourceVersion& base, const std::vector<W
 
 SourceVersion Rewriter::combine(const SourceVersion& base, std::vector<Proposal>& proposals) {
   JsonRequest request;
-  request.text("base", base.name).list("versions");
+  request.list("versions");
   for (const Proposal& proposal : proposals) request.add_text("versions", proposal.version.name);
-  rapidjson::Document answer;
-  answer.Parse(ask(request).c_str());
+  const rapidjson::Document answer = ask("combine", base, request);
   const std::vector<std::string> taken = texts_at(answer, "taken");
   std::erase_if(proposals,
                 [&](const Proposal& one) { return std::ranges::find(taken, one.version.name) == taken.end(); });
   return version_at(answer, "version", folder_.path());
+}
+
+std::pair<SourceVersion, SourceVersion> Rewriter::adopt(const std::string& change) {
+  constexpr size_t kLargestPatchBytes = size_t{64} << 20;
+  const bool is_file = change == "-" || (fs::exists(change) && !fs::is_directory(change));
+  const fs::path copy = is_file ? folder_.path() / "given.patch" : "";
+  if (is_file) {
+    std::atomic<uint64_t> progress;
+    FileStream file(change, progress);
+    std::ofstream(copy, std::ios::binary) << read_whole(file, kLargestPatchBytes, "the patch is over 64 MiB");
+  }
+  const rapidjson::Document answer =
+      ask("adopt", {}, JsonRequest().text("patch", copy.string()).text("revisions", change));
+  return {version_at(answer, "before", folder_.path()), version_at(answer, "after", folder_.path())};
+}
+
+SourceVersion Rewriter::stage_adopted(const SourceVersion& version, const SourceVersion& rival,
+                                      const fs::path& evidence) {
+  SourceVersion staged = version_at(ask("stage_adopted", version, request_with(evidence).text("rival", rival.name)),
+                                    "version", folder_.path());
+  staged.leeway.is_foreign = true;
+  return staged;
 }
 
 }  // namespace xla_doctor

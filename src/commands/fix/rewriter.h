@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "process/json_request.h"
@@ -25,8 +26,14 @@ class Rewriter {
   // Takes out of `proposals` those that change the same lines as an earlier one.
   SourceVersion combine(const SourceVersion& base, std::vector<Proposal>& proposals);
 
+  // The project before and after a patch file, or "-", or git revisions. Throws UsageError if it does not apply.
+  std::pair<SourceVersion, SourceVersion> adopt(const std::string& change);
+  // One of those two, ready for trials. Where it differs from `rival` must run. With no evidence it is run whole.
+  SourceVersion stage_adopted(const SourceVersion& version, const SourceVersion& rival,
+                              const std::filesystem::path& evidence);
+
  private:
-  std::string ask(const JsonRequest& request) const;
+  rapidjson::Document ask(std::string_view task, const SourceVersion& base, JsonRequest request) const;
 
   bool job_spans_hosts_;
   std::string python_;

@@ -38,17 +38,6 @@ std::vector<WantedRemedy> remedies_in(const ScriptPlan& plan) {
   return wanted;
 }
 
-FixOptions small_configuration(FixOptions options) {
-  // As CLI11 reads a command line in one string, which takes `--name='a b'` too.
-  const std::string line = CLI::detail::find_and_modify(options.small_arguments, "=", CLI::detail::escape_detect);
-  std::ranges::move(CLI::detail::split_up(line), std::back_inserter(options.trial.command));
-  return options;
-}
-
-std::map<std::string, std::string> stand_in_devices(const Slice& slice) {
-  return {{"JAX_PLATFORMS", "cpu"}, {"JAX_NUM_CPU_DEVICES", format_count(std::min(slice.devices, kMostSmallDevices))}};
-}
-
 class SliceSearch {
  public:
   SliceSearch(const FixOptions& options, const Slice& slice)
@@ -154,6 +143,17 @@ class SliceSearch {
 };
 
 }  // namespace
+
+FixOptions small_configuration(FixOptions options) {
+  // As CLI11 reads a command line in one string, which takes `--name='a b'` too.
+  const std::string line = CLI::detail::find_and_modify(options.small_arguments, "=", CLI::detail::escape_detect);
+  std::ranges::move(CLI::detail::split_up(line), std::back_inserter(options.trial.command));
+  return options;
+}
+
+std::map<std::string, std::string> stand_in_devices(const Slice& slice) {
+  return {{"JAX_PLATFORMS", "cpu"}, {"JAX_NUM_CPU_DEVICES", format_count(std::min(slice.devices, kMostSmallDevices))}};
+}
 
 Cure search_for_slice(const FixOptions& options, const Slice& slice) { return SliceSearch(options, slice).run(); }
 

@@ -43,7 +43,7 @@ WatchedTrial watch_trial(const Trials& trials, const SourceVersion& version) {
         ending);
   }
   if (watched.python.empty()) throw TrialError("neither JAX nor PyTorch/XLA was imported before ", ending);
-  Assembly assembly = assemble_jobs(reduce_paths({folders.recording()}));
+  Assembly& assembly = watched.assembly = assemble_jobs(reduce_paths({folders.recording()}));
   watched.diagnosis = diagnose(assembly);
   if (run.has_shown_itself) {
     assembly.inputs.clear();  // A trial's recording is always cut short, and by us.

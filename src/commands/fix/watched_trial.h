@@ -5,12 +5,14 @@
 #include <string>
 
 #include "diagnosis/diagnosis.h"
+#include "facts/assembly.h"
 #include "trial/trials.h"
 
 namespace xla_doctor {
 
 struct WatchedTrial {
   std::unique_ptr<Trial> trial;  // Its folder is the rewriter's evidence.
+  Assembly assembly;
   Diagnosis diagnosis;
   std::string python;
   std::optional<double> stopped_after_seconds;  // Unless the job ended by itself.

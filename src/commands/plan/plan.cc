@@ -82,6 +82,12 @@ JobPlan plan_from(const PlanOptions& options, const Slice& slice) {
 
 }  // namespace
 
+Diagnosis diagnose_plan(const ScriptPlan& plan) {
+  Assembly assembly = assemble_jobs(plan.facts);
+  for (Job& job : assembly.jobs) job.attempts.back().step = plan.costs;
+  return diagnose(assembly);
+}
+
 ExitStatus run_plan(const PlanOptions& options, Format format) {
   const bool has_model = !options.parameters.empty() || !options.config.empty();
   const bool has_script = !options.trial.command.empty();
@@ -96,9 +102,7 @@ ExitStatus run_plan(const PlanOptions& options, Format format) {
   if (has_script) {
     const ScriptPlan plan = plan_rehearsed(rehearse(options.trial, slice, options.steps), slice);
     Summary summary = summary_of(plan);
-    Assembly assembly = assemble_jobs(plan.facts);
-    for (Job& job : assembly.jobs) job.attempts.back().step = plan.costs;
-    summary.diagnosis = diagnose(assembly);
+    summary.diagnosis = diagnose_plan(plan);
     print_report(summary, format);
     return plan.fits() ? kAllClear : kAlarm;
   }

@@ -40,6 +40,8 @@ struct PlanOptions {
 // `chips` is 0 where `name` gives the size. Throws UsageError.
 Slice slice_from(const std::string& name, double chips);
 
+Diagnosis diagnose_plan(const ScriptPlan& plan);
+
 ExitStatus run_plan(const PlanOptions& options, Format format);
 
 }  // namespace xla_doctor

@@ -7,18 +7,22 @@ namespace xla_doctor::remedy {
 
 inline constexpr RemedyForm kPadArgument{
     .kind = RemedyKind::kFixedShapes,
-    .text = "pad {argument|the inputs} to one shape, or to a few, and mask the padding"};
+    .text = "pad {argument|the inputs} to one shape, or to a few, and mask the padding",
+    .rewritten_in = kJax | kTorchXla};
 inline constexpr RemedyForm kPadAxis{.kind = RemedyKind::kFixedShapes,
-                                     .text = "pad axis {axis} of {argument} to {size}, and mask the padding"};
+                                     .text = "pad axis {axis} of {argument} to {size}, and mask the padding",
+                                     .rewritten_in = kJax | kTorchXla};
 inline constexpr RemedyForm kBucketAxis{
     .kind = RemedyKind::kFixedShapes,
-    .text = "pad axis {axis} of {argument} to a multiple of {multiple}, and mask the padding"};
+    .text = "pad axis {axis} of {argument} to a multiple of {multiple}, and mask the padding",
+    .rewritten_in = kJax | kTorchXla};
 inline constexpr RemedyForm kPadBatches{
     .kind = RemedyKind::kFixedShapes,
     .text = "give every batch the same shape: pad to a fixed length, or to a few, and mask the padding",
     .code = {.any = "DataLoader(dataset, batch_size, collate_fn=lambda rows: torch.stack([F.pad(row, "
                     "(0, max_length - len(row))) for row in rows]))"},
-    .unless = kTrainer};
+    .unless = kTrainer,
+    .rewritten_in = kJax | kTorchXla};
 inline constexpr RemedyForm kPadRanksAlike{
     .kind = RemedyKind::kFixedShapes,
     .text = "if it alone compiles, its batch has another shape than the others': pad every rank's alike"};
@@ -42,12 +46,14 @@ inline constexpr RemedyForm kTraceStaticArgument{
     .text =
         "pass {argument|each value that changes, such as the learning rate or the step,} as an array, and take it out "
         "of any static_argnames or static_argnums",
-    .unless = kEquinox};
+    .unless = kEquinox,
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kWrapInArray{
     .kind = RemedyKind::kTracedArgument,
     .text = "pass {argument|each number that changes} as an array, since filter_jit makes everything else static",
     .code = {.equinox = "step(state, jnp.asarray(value))"},
-    .needs = kEquinox};
+    .needs = kEquinox,
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kPassValueAsArray{
     .kind = RemedyKind::kTracedArgument,
     .text =
@@ -66,7 +72,8 @@ inline constexpr RemedyForm kHoistJit{
     .text = "create the jitted function once, outside the loop, and pass what changes as arguments",
     .code = {.any = "step = jax.jit(step_fn)  # not jax.jit(lambda ...) or a new partial on each call",
              .nnx = "step = nnx.jit(step_fn)  # not nnx.jit(lambda ...) or a new partial on each call",
-             .equinox = "step = eqx.filter_jit(step_fn)  # not a new lambda or partial on each call"}};
+             .equinox = "step = eqx.filter_jit(step_fn)  # not a new lambda or partial on each call"},
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kTraceScanOnce{
     .kind = RemedyKind::kHoistJit,
     .text =
@@ -81,7 +88,8 @@ inline constexpr RemedyForm kHoistTfFunction{
 inline constexpr RemedyForm kFixDtype{
     .kind = RemedyKind::kStableTypes,
     .text = "give {argument} one explicit dtype from the start; a Python scalar counts as a different type",
-    .code = {.jax = "x = jnp.asarray(x, dtype=jnp.float32)  # or the dtype that later calls get"}};
+    .code = {.jax = "x = jnp.asarray(x, dtype=jnp.float32)  # or the dtype that later calls get"},
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kKeepOneMesh{.kind = RemedyKind::kStableTypes,
                                          .text =
                                              "build the mesh once, with its devices in one order, and use it for every "
@@ -91,10 +99,12 @@ inline constexpr RemedyForm kJitWholeStep{
     .text = "put the whole step, with the optimizer's update, into one function, and jit that",
     .code = {.jax = "train_step = jax.jit(train_step)",
              .nnx = "train_step = nnx.jit(train_step)",
-             .equinox = "train_step = eqx.filter_jit(train_step)"}};
+             .equinox = "train_step = eqx.filter_jit(train_step)"},
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kJitBatchMaker{
     .kind = RemedyKind::kJitStep,
-    .text = "move the ops that make one batch into a function from a key to the next key and the batch, and jit that"};
+    .text = "move the ops that make one batch into a function from a key to the next key and the batch, and jit that",
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kJitInKeras{
     .kind = RemedyKind::kSetOption,
     .text = "let Keras compile the step: give model.compile() jit_compile=True, and no run_eagerly"};
@@ -114,7 +124,8 @@ inline constexpr RemedyForm kCacheModelWalk{
     .text = "walk the model once, before the loop, and call the result with the other arguments",
     .code = {.nnx = "step = nnx.cached_partial(train_step, model, optimizer)"},
     .needs = kNnx,
-    .unless = kWalkCached};
+    .unless = kWalkCached,
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kScanSeveralSteps{.kind = RemedyKind::kRollLoop,
                                               .text = "stack several batches, and scan the step over them in one call"};
 inline constexpr RemedyForm kPinShardings{
@@ -128,26 +139,29 @@ inline constexpr RemedyForm kPinShardings{
 inline constexpr RemedyForm kKeepStructure{.kind = RemedyKind::kStableTypes,
                                            .text = "call it with the same structure, shapes and types each time"};
 
-inline constexpr RemedyForm kJitControlFlow{
-    .kind = RemedyKind::kJitStep, .text = "put that line in a function that is jitted once, outside the loop"};
+inline constexpr RemedyForm kJitControlFlow{.kind = RemedyKind::kJitStep,
+                                            .text = "put that line in a function that is jitted once, outside the loop",
+                                            .rewritten_in = kJax};
 
 inline constexpr RemedyForm kScanLoop{
     .kind = RemedyKind::kRollLoop,
     .text = "write the loop with scan, so that XLA compiles {outcome|its body once, however many steps it runs}",
-    .code = {
-        .jax = "carry, outputs = jax.lax.scan(step, carry, inputs)",
-        .linen = "carry, outputs = nn.scan(step, variable_broadcast='params', split_rngs=dict(params=False, "
-                 "dropout=True))(self, carry, inputs)  # step takes the module first",
-        .nnx = "(_, carry), outputs = nnx.scan(step)((model, carry), inputs)  # step takes and returns the model in "
-               "its carry",
-        .equinox = "carry, outputs = jax.lax.scan(step, carry, inputs)",
-        .torch_xla = "from torch_xla.experimental.scan import scan; (carry, _), outputs = scan(step, (carry, weights), "
-                     "inputs, is_fn_pure=True)  # step must take its weights from the carry; is_fn_pure is from 2.8",
-        .old_torch_xla =
-            "from torch_xla.experimental.scan import scan; (carry, _), outputs = scan(step, (carry, weights), inputs, "
-            "is_fn_pure=True)  # after upgrading to 2.8; step must take its weights from the carry",
-        .tensorflow =
-            "for i in tf.range(length): carry = step(carry, inputs[i])  # inside tf.function; not Python's range"}};
+    .code =
+        {.jax = "carry, outputs = jax.lax.scan(step, carry, inputs)",
+         .linen = "carry, outputs = nn.scan(step, variable_broadcast='params', split_rngs=dict(params=False, "
+                  "dropout=True))(self, carry, inputs)  # step takes the module first",
+         .nnx = "(_, carry), outputs = nnx.scan(step)((model, carry), inputs)  # step takes and returns the model in "
+                "its carry",
+         .equinox = "carry, outputs = jax.lax.scan(step, carry, inputs)",
+         .torch_xla =
+             "from torch_xla.experimental.scan import scan; (carry, _), outputs = scan(step, (carry, weights), "
+             "inputs, is_fn_pure=True)  # step must take its weights from the carry; is_fn_pure is from 2.8",
+         .old_torch_xla =
+             "from torch_xla.experimental.scan import scan; (carry, _), outputs = scan(step, (carry, weights), inputs, "
+             "is_fn_pure=True)  # after upgrading to 2.8; step must take its weights from the carry",
+         .tensorflow =
+             "for i in tf.range(length): carry = step(carry, inputs[i])  # inside tf.function; not Python's range"},
+    .rewritten_in = kJax | kTorchXla};
 inline constexpr RemedyForm kScanAnyLoop{
     .kind = RemedyKind::kRollLoop,
     .text =
@@ -208,7 +222,8 @@ inline constexpr RemedyForm kKeepCompileCache{
                  "export JAX_COMPILATION_CACHE_DIR=/path/to/cache  # one that all hosts share: only process 0 writes",
              .torch_xla = "torch_xla.runtime.initialize_cache('/path/to/cache')  # before any computation",
              .old_torch_xla = "torch_xla.runtime.initialize_cache('/path/to/cache')  # from PyTorch/XLA 2.2"},
-    .unless = kCompileCacheOn};
+    .unless = kCompileCacheOn,
+    .rewritten_in = kJax};
 
 inline constexpr RemedyForm kEndStepsWithBarrier{
     .kind = RemedyKind::kCutGraph,
@@ -216,7 +231,8 @@ inline constexpr RemedyForm kEndStepsWithBarrier{
         "end every training step with a barrier. One every N steps of an inner loop shortens the compile too, but "
         "every step's activations stay alive for the backward pass, which can run out of memory",
     .code = {.any = "torch_xla.sync()", .old_torch_xla = "xm.mark_step()"},
-    .forward_text = "end every step with a barrier, so that each is a small graph of its own"};
+    .forward_text = "end every step with a barrier, so that each is a small graph of its own",
+    .rewritten_in = kTorchXla};
 
 inline constexpr RemedyForm kMaskDynamicOps{.kind = RemedyKind::kReplaceOp,
                                             .text =
@@ -226,7 +242,8 @@ inline constexpr RemedyForm kMaskDynamicOps{.kind = RemedyKind::kReplaceOp,
 inline constexpr RemedyForm kMaskInsteadOfOp{.kind = RemedyKind::kReplaceOp,
                                              .text =
                                                  "replace {op}; its result's shape depends on the data: keep the full "
-                                                 "shape and mask with torch.where; boolean indexing calls it too"};
+                                                 "shape and mask with torch.where; boolean indexing calls it too",
+                                             .rewritten_in = kTorchXla};
 inline constexpr RemedyForm kCompareOnDevice{
     .kind = RemedyKind::kReplaceOp,
     .text = "replace {op}; compare on the device with (a == b).all(), and do not branch on the result"};

@@ -34,8 +34,9 @@ struct RemedyForm {
   std::string_view forward_text;  // For a job that computes no gradients, where that changes the words.
   std::string_view vllm_text;
   Phases phases = Phases::kAll;
-  SoftwareSet needs = 0;   // All of these.
-  SoftwareSet unless = 0;  // Any of these, such as the remedy itself.
+  SoftwareSet needs = 0;         // All of these.
+  SoftwareSet unless = 0;        // Any of these, such as the remedy itself.
+  SoftwareSet rewritten_in = 0;  // The frameworks for which `fix` can make it.
 };
 
 }  // namespace xla_doctor

@@ -13,7 +13,8 @@ inline constexpr RemedyForm kPrefetchBatches{
                     "prefetch",
              .torch_xla = "MpDeviceLoader(DataLoader(dataset, batch_size, num_workers=max(1, "
                           "len(os.sched_getaffinity(0)) // processes_per_host)), device)",
-             .tensorflow = "dataset.map(f, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)"}};
+             .tensorflow = "dataset.map(f, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)"},
+    .rewritten_in = kJax | kTorchXla};
 inline constexpr RemedyForm kKeepDataInNumpy{.kind = RemedyKind::kPrefetch,
                                              .text = "keep the data in NumPy, and take the batches from that",
                                              .code = {.jax = "data = jax.device_get(data)  # once, before the loop"}};
@@ -63,7 +64,8 @@ inline constexpr RemedyForm kReadMetricsRarely{
     .kind = RemedyKind::kReadLessOften,
     .text = "keep the loss and metrics on the device, and read them every 50 or so steps, after the step has been sent",
     .code = {.jax = "if step % 50 == 0: print(float(loss))",
-             .torch_xla = "if step % 50 == 0: xm.add_step_closure(lambda l: print(l.item()), args=(loss,))"}};
+             .torch_xla = "if step % 50 == 0: xm.add_step_closure(lambda l: print(l.item()), args=(loss,))"},
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kCheckRarely{
     .kind = RemedyKind::kReadLessOften,
     .text = "if it only decides when to stop or warn, keep the flag on the device and read it every 50 or so steps"};

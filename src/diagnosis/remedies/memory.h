@@ -39,7 +39,8 @@ inline constexpr RemedyForm kShardState{
                  "TPUConfig(num_cores_per_replica=2)  # in TPUEstimator, with xla_sharding.split on the weights"},
     .forward_text = "shard the weights over {factor|2} times as many devices as hold one copy now",
     .vllm_text = "spread the model over more chips: multiply --tensor-parallel-size by {factor|2}",
-    .phases = Phases::kAfterStartUp};
+    .phases = Phases::kAfterStartUp,
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kCreateStateSharded{
     .kind = RemedyKind::kShardState,
     .text = "create or load the weights already sharded, so that no device ever holds all of them",
@@ -81,7 +82,8 @@ inline constexpr RemedyForm kRematerialize{
                           "require grad, or the layer is not trained",
              .tensorflow = "layer = tf.recompute_grad(layer)"},
     .phases = Phases::kTraining,
-    .unless = kRematOn};
+    .unless = kRematOn,
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kSaveFewerActivations{
     .kind = RemedyKind::kRemat,
     .text =
@@ -104,7 +106,8 @@ inline constexpr RemedyForm kDonateArguments{
     .text = "unless the old values are read afterwards, donate them, so that the new ones take their place",
     .code = {.jax = "jax.jit({function|step}, {options|donate_argnums=0}){hint}",
              .nnx = "nnx.jit({function|step}, donate_argnums=(0, 1))  # the model's and the optimizer's positions",
-             .equinox = "eqx.filter_jit({function|step}, donate='all')  # the batch too, so do not use it again"}};
+             .equinox = "eqx.filter_jit({function|step}, donate='all')  # the batch too, so do not use it again"},
+    .rewritten_in = kJax};
 inline constexpr RemedyForm kMatchDonatedOutputs{
     .kind = RemedyKind::kDonate,
     .text =

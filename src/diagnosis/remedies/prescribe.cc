@@ -5,11 +5,6 @@
 
 #include "base/text.h"
 
-#include "diagnosis/remedies/compiling.h"
-#include "diagnosis/remedies/host.h"
-#include "diagnosis/remedies/memory.h"
-#include "diagnosis/remedies/transformers.h"
-
 namespace xla_doctor {
 namespace {
 
@@ -39,18 +34,9 @@ std::string_view snippet_for(const Snippets& code, const Situation& situation) {
 }
 
 bool has_rewrite(const RemedyForm& form, const Situation& situation) {
-  const auto is_among = [&](std::initializer_list<const RemedyForm*> forms) {
-    return std::ranges::find(forms, &form) != forms.end();
-  };
-  using namespace remedy;
   if (situation.uses(kVllm | kTorchTpu)) return false;
-  const bool is_for_both =
-      is_among({&kPadArgument, &kPadAxis, &kBucketAxis, &kPadBatches, &kScanLoop, &kPrefetchBatches});
-  if (situation.uses(kTorchXla | kOldTorchXla))
-    return is_for_both || is_among({&kEndStepsWithBarrier, &kMaskInsteadOfOp, &kPadInCollator});
-  return situation.uses(kJax) && (is_for_both || is_among({&kTraceStaticArgument, &kWrapInArray, &kHoistJit, &kFixDtype,
-                                                           &kJitWholeStep, &kKeepCompileCache, &kReadMetricsRarely,
-                                                           &kDonateArguments, &kRematerialize, &kShardState}));
+  if (situation.uses(kTorchXla | kOldTorchXla)) return (form.rewritten_in & kTorchXla) != 0;
+  return situation.uses(kJax) && (form.rewritten_in & kJax) != 0;
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ inline constexpr RemedyForm kPadInCollator{
     .text = "pad every batch to one length; the Trainer's collator pads each to its own longest row",
     .code = {.any = "DataCollatorWithPadding(tokenizer, padding='max_length', max_length=max_length)  # as the "
                     "Trainer's data_collator; truncate when tokenising"},
-    .needs = kTrainer};
+    .needs = kTrainer,
+    .rewritten_in = kTorchXla};
 inline constexpr RemedyForm kDecodeIntoBuffer{
     .kind = RemedyKind::kFixedShapes,
     .text =

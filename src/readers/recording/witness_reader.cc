@@ -69,6 +69,7 @@ void add_record(WitnessedRun& run, Testimonies& processes, Snapshot*& latest, Fi
     run.ran.insert(fields.text());
   } else if (kind == "leaving") {
     run.has_left_loop = true;
+    run.whole_steps = fields.number();
   } else if (kind == "finished") {
     processes[fields.text()].is_finished = true;
   } else if (kind == "observed" || kind == "held") {

@@ -75,7 +75,8 @@ void CopiedView::show(const fs::path& real, const fs::path& stand_in) const {
     shown /= part;
     if (copy().is_shared(fs::read_symlink(shown, not_a_link))) copy().open_up(shown, false, entries_to_copy(shown));
   }
-  const fs::perms rights = fs::status(real).permissions();
+  const fs::perms rights = fs::status(fs::exists(real) ? real : stand_in).permissions();
+  fs::create_directories(shown.parent_path());
   fs::remove(shown);
   fs::copy_file(stand_in, shown);
   fs::permissions(shown, rights);

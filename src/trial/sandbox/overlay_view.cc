@@ -90,8 +90,13 @@ OverlayView::OverlayView(const fs::path& folder, const TrialOptions& options, bo
   const char* home = std::getenv("HOME");
   for (const fs::path& place : {fs::path("/tmp"), fs::path(home != nullptr ? home : "/"), project_})
     make_writable(place);
-  for (const auto& [path, stand_in] : options.shown_files)
+  for (const auto& [path, stand_in] : options.shown_files) {
+    if (!fs::exists(path)) {
+      fs::create_directories(fs::path(path).parent_path());
+      checked(mknod(path.c_str(), S_IFREG | S_IRUSR, 0), "adding " + path);
+    }
     checked(bind_mount(copy().source_of(stand_in), path) ? 0 : -1, "showing " + path);
+  }
   checked(bind_mount(real_folder.path(), folder) ? 0 : -1, "sharing " + folder.string());
   fs::current_path(project_);
 }

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -113,6 +114,11 @@ class Course:
             loop.length = max(loop.sought) + 2
         is_outermost = depth + 1 not in self._loops
         return loop.plan_far_trips((PARTS_OF_EPOCHS if depth else PARTS_OF_STEPS) if is_outermost else 1)
+
+    def length(self) -> int | None:
+        """The steps of a whole run, if its loops tell."""
+        lengths = [loop.length for loop in self._loops.values() if loop.length]
+        return math.prod(lengths) if len(lengths) == len(self._loops) else None
 
     def _position(self, depth: int) -> int:
         """How many trips of the loop a whole run would have made by now."""

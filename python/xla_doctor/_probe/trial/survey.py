@@ -82,6 +82,18 @@ def _kinds(variables: dict[str, Any]) -> dict[str, str]:
     return kinds
 
 
+def _closure_of(value: object) -> tuple[str, str, dict[str, Any]] | None:
+    """Of a jitted function that a factory has returned: the file, the factory, and the variables that it had."""
+    with contextlib.suppress(Exception):
+        function = vars(value)["__wrapped__"] if type(value).__module__.startswith("jax") else None
+        if isinstance(function, types.FunctionType) and function.__closure__:
+            cells = {
+                name: cell.cell_contents for name, cell in zip(function.__code__.co_freevars, function.__closure__)
+            }
+            return os.path.abspath(function.__code__.co_filename), function.__qualname__.split(".")[-3], cells
+    return None
+
+
 def _patience() -> int:
     """PyTorch/XLA's steps can repeat in Python long before the device has run enough graphs to show a pattern."""
     runtime = getattr(sys.modules.get("torch_xla"), "_XLAC", None)
@@ -125,8 +137,10 @@ class Survey:
             place = (frame.f_code.co_filename, frame.f_lineno)
             self._visits[place] += 1
             if self._visits[place] <= VISITS_OF_A_LINE:
-                kinds = _kinds(variables_of(frame))
-                self._log.add("kinds", os.path.abspath(place[0]), frame.f_code.co_name, kinds)
+                variables = variables_of(frame)
+                self._log.add("kinds", os.path.abspath(place[0]), frame.f_code.co_name, _kinds(variables))
+                for file, factory, cells in filter(None, map(_closure_of, variables.values())):
+                    self._log.add("kinds", file, factory, _kinds(cells))
 
     def _after_update(self, *_: object) -> None:
         self._updates += 1

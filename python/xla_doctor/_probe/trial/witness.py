@@ -181,7 +181,7 @@ class Witness:
             if type(leaf) is int and _STEP_LIMIT.search(name.partition(" ")[0] + path)
         ]
         self.course.likely_steps = max((each for each in limits if self._steps < each <= MOST_STEPS), default=None)
-        self._log.add("leaving")
+        self._log.add("leaving", self.course.length() or 0)
         step_seconds = (time.perf_counter() - self._second_step_at) / max(1, self._steps - 1)
         _thread.start_new_thread(self._give_up_after, (self._log.setting["ending_seconds"] + 20 * step_seconds,))
 

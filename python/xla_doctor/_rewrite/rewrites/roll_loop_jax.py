@@ -1,7 +1,7 @@
 """roll-loop, for JAX: a Python loop that is unrolled in a trace becomes `lax.scan`, or `nn.scan` in a Linen module.
 
-Needs: what loops.py checks; the index selects only from arrays; and the body makes no layer, since each trip's would
-have weights of its own.
+Needs: what loops.py checks; the index selects only from arrays, or between two that are at hand; and the body makes no
+layer, since each trip's would have weights of its own.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ def _sliced(editor: Editor, parts: LoopParts, given: Input) -> str:
         array = f"{jnp}.moveaxis({given.array}, {given.axis}, 0)"
     else:  # A list would be taken for a tree of arrays.
         array = given.array if known and _is_jax_array(known[0]) else f"{jnp}.asarray({given.array})"
-    return array + (f"[{given.bounds}]" if given.bounds else "")
+    return array + (f"[{given.bounds}]" if given.bounds else "") + "[::-1]" * parts.is_reversed
 
 
 def _let_index_select(editor: Editor, parts: LoopParts) -> None:
@@ -68,20 +68,35 @@ def _let_index_select(editor: Editor, parts: LoopParts) -> None:
             editor.wrap(subscript.value, editor.imported(subscript, "jax.numpy") + ".asarray")
 
 
+def _select_in_place_of_branches(editor: Editor, parts: LoopParts) -> None:
+    for choice in reversed(parts.choices):
+        where = editor.imported(choice, "jax.numpy") + ".where"
+        if isinstance(choice, ast.IfExp):
+            editor.replace(choice, f"{where}({', '.join(map(editor.code, (choice.test, choice.body, choice.orelse)))})")
+            continue
+        name = assigned(choice.body)[0]
+        arms = [editor.code(vars(block[0])["value"]) if block else name for block in (choice.body, choice.orelse)]
+        code = call_text(f"{name} = {where}", [editor.code(choice.test), *arms], choice.col_offset)
+        editor.replace_statement(choice, code + "\n")
+
+
 def rewrite(case: Case, loop: ast.For) -> Proposal:
     editor = Editor()
-    parts = LoopParts(case, editor, loop)
+    parts = LoopParts(case, editor, loop, can_select=True)
     if stored := [output for output in parts.outputs if output.stored_axis is not None]:
         raise Refusal(f"`{stored[0].name}` is filled in place, so it is a list or NumPy's", stored[0].statement)
     if drawn := [call for call in find(loop.body, ast.Call) if last_name(call.func) in ("make_rng", "rngs", "dropout")]:
         raise Refusal(f"{brief(drawn[0])} would draw other numbers in a scan", drawn[0])
     module = _linen_module(case, loop)
     _let_index_select(editor, parts)
+    _select_in_place_of_branches(editor, parts)
     names, arrays = [each.name for each in parts.inputs], [_sliced(editor, parts, each) for each in parts.inputs]
     if parts.index_reads or not arrays:
         counts = [editor.code(each) for each in parts.range] or [f"len({parts.inputs[0].array})"]
         names.insert(0, parts.index)
-        arrays.insert(0, f"{editor.imported(loop, 'jax.numpy')}.arange({', '.join(counts)})")
+        arrays.insert(
+            0, f"{editor.imported(loop, 'jax.numpy')}.arange({', '.join(counts)})" + "[::-1]" * parts.is_reversed
+        )
 
     body, values = parts.body()
     step = editor.local_name(loop, "step")

@@ -133,6 +133,8 @@ def _sliced(given: Input) -> str:
 def rewrite(case: Case, loop: ast.For) -> Proposal:
     editor = Editor()
     parts = LoopParts(case, editor, loop)
+    if any(called(call) == "reversed" for call in find(loop.iter, ast.Call)):
+        raise Refusal("the loop runs backwards, and a tensor takes no negative step", loop)
     _check_body(case, parts)
     shared = _shared(case, editor, parts)
     torch = editor.imported(loop, "torch")

@@ -24,8 +24,10 @@ from ..purity import TracedCode, parameter_values
 from ..source import Refusal
 from ..syntax import brief, keyword, literal, name_of, parameters
 from ..tracing import Tracing
+from . import traced_field
 
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]?\d+)?")
+_FIELD = re.compile(r"\w+(\.\w+)+")
 
 
 def candidates(case: Case) -> Iterator[Candidate]:
@@ -46,6 +48,9 @@ def rewrite(case: Case, definition: Place, names: list[str]) -> Proposal:
     values = [change for each in compiles for change in each.changes if change.aspect == "static"]
     numbers = [name for name in names if all(_NUMBER.fullmatch(c.after) for c in values if c.argument == name)]
     names = [name for name in numbers if name in parameters(function)]
+    counts = [name for name in numbers if all(c.after.isdigit() for c in values if c.argument == name)]
+    if not names and jit.flavour == "equinox" and (fields := [name for name in counts if _FIELD.fullmatch(name)]):
+        return traced_field.rewrite(case, jit, all_calls(case.project, jit), fields[0])
     if not names:
         raise Refusal("what changes is not a number that is passed by itself", function)
     calls = all_calls(case.project, jit) if jit.flavour == "equinox" else uses_of(case.project, jit.result)[0]
