@@ -1,7 +1,9 @@
-"""What a trial adds to a job, in each kind of sandbox and of folder. Exits 1 if a target is missed."""
+"""What a trial adds to a job, in each kind of sandbox and of folder, and how long a cure takes.
+Exits 1 if a target is missed."""
 
 from __future__ import annotations
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -9,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from measure import DOCTOR, ROOT, SCRATCH, Command, report
+from measure import DOCTOR, ROOT, SCRATCH, Command, report, side_by_side
 
 FILE_COUNT = 100_000
 SANDBOXES: dict[str, Command] = {
@@ -35,6 +37,14 @@ def seconds_of(command: Command, folder: Path) -> float:
     return time.perf_counter() - start
 
 
+def cure_example() -> bool:
+    os.chdir(ROOT / "examples")
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    job: Command = [sys.executable, "-B", "train_rnn.py"]
+    bare, cure = side_by_side([job, [DOCTOR, "fix", "--out", SCRATCH / "cure", "--", *job]], 3)
+    return report("fix: the README's example over its bare run", cure.seconds / bare.seconds, 5, "x")
+
+
 def main() -> int:
     top = SCRATCH / "trials"
     shutil.rmtree(top, ignore_errors=True)
@@ -53,6 +63,7 @@ def main() -> int:
             added = statistics.median(seconds_of(trial, folder) - seconds_of(bare, folder) for _ in range(5))
             results.append(report(f"trial: {sandbox}, with {name}", added, 1, "s"))
     shutil.rmtree(top)
+    results.append(cure_example())
     return 0 if all(results) else 1
 
 

@@ -34,6 +34,8 @@ struct EventKind {
   std::optional<DeviceGroup> group;  // Of a collective.
   bool has_device_duration = false;  // The events' durations are the device's own count.
   bool is_step = false;              // A step annotation.
+
+  const std::string& op_name() const { return hlo_op.empty() ? name : hlo_op; }
 };
 
 struct TimelineEvent {

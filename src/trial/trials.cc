@@ -226,9 +226,10 @@ TrialResult Trials::try_foreign_patch(const SourceVersion& version) {
   result.proof = prove(original_, result.runs, version.leeway);
   result.proof.agreement = worst;
   result.proof.unreached_phases = not_run(version.phase_labels, result.runs.front());
-  if (const std::vector<std::string> unreached = not_run(version.required_labels, result.runs.front());
-      !unreached.empty())
-    result.reason = fmt::format("the trial never reached {}; --steps goes further", listed(unreached, 2));
+  const std::vector<std::string> unreached = not_run(version.required_labels, result.runs.front());
+  if (!unreached.empty() && worst.verdict < Agreement::Verdict::kDiffers)
+    result.proof.agreement = {Agreement::Verdict::kCannotVerify,
+                              fmt::format("the trial never reached {}; --steps goes further", listed(unreached, 2))};
   return result;
 }
 

@@ -90,7 +90,7 @@ TEST(CandidateSearch, ItWorksRoundWhatTheScriptRejects) {
 }
 
 TEST(CandidateSearch, AKnobThatIsNotTheBatchHasEveryValueRehearsed) {
-  const Outcome outcome = search_to(12, {.device_rows = [](int value) { return value == 5 ? 20 : 2; }});
+  const Outcome outcome = search_to(12, {.device_rows = [](int value) { return value == 5 ? 20 : 1; }});
   EXPECT_EQ(outcome.best(), 5);
   EXPECT_EQ(outcome.trials, 12);
 }

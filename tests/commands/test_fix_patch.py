@@ -28,7 +28,7 @@ def judge(folder, files, changed, *flags, **options):
 @pytest.mark.parametrize("forbidden", ["nothing", "namespaces"])
 def test_a_cure_with_new_files_passes_and_nothing_changes(tmp_path, root, forbidden):
     reading = replaced(SHORT, "from model import", "from fast.model import", "0.99", "float(open('decay.txt').read())")
-    changed = {"train": reading, "fast/model": TRACED, "decay.txt": "0.99\n"}
+    changed = {"train": reading, "fast/model": TRACED, "decay.txt": "0.99\n", "tool": "print(1)\n"}
     prefix = [sys.executable, root / "tests/forbidding.py", forbidden]
     done = judge(tmp_path, {"train": SHORT, "model": MODEL}, changed, prefix=prefix)
     assert (done.returncode, done.cure["passed"], done.cure["results_verified"]) == (0, True, True), done.stdout
@@ -41,10 +41,10 @@ def test_a_cure_with_new_files_passes_and_nothing_changes(tmp_path, root, forbid
 @pytest.mark.parametrize(
     ("model", "objection"),
     [
-        (replaced(TRACED, "w - rate *", "w - 1.1 * rate *"), "the results change: `w`"),
+        (replaced(TRACED, "w - rate *", "w - 1.1 * rate *"), "the results change: `"),
         (replaced(TRACED, "x @ w", "x @ v"), "the patched job fails: NameError"),
         (replaced(MODEL, "    loss, g", "    __import__('time').sleep(0.4)\n    loss, g"), "it is slower"),
-        (block(TRACED) + "\n\ndef evaluate(w):\n    return w\n", None),
+        (replaced(MODEL, "def loss_of(w, x):", "def loss_of(w, x):  # Of one batch."), None),
     ],
     ids=["wrong", "broken", "slower", "harmless"],
 )

@@ -173,13 +173,21 @@ class Workspace:
         return {name: self._save(Version(files), files, []) for name, files in zip(("before", "after"), sides)}
 
     def stage_adopted(self, request: dict[str, Any]) -> dict[str, Any]:
-        """With no evidence, its loops are left alone, and a trial runs it whole."""
-        loops = Case(self._project, _evidence_in(request)).loops
+        evidence = _evidence_in(request)
+        loops = [] if request["runs_whole"] else Case(self._project, evidence).loops
         rival = Version.load(self._folder / request["rival"]) if request["rival"] else self._base
         # A file in which only the rival differs from the working folder's is a change too.
         restored = {name: self._originals[name] for name in rival.changed if name in self._originals}
         version = Version({**restored, **self._base.changed})
-        saved = self._save(version, {**self._originals, **rival.changed}, [loop_mark(loop) for loop in loops])
+        earlier = {**self._originals, **rival.changed}
+        changed = {name for name, data in version.changed.items() if data != earlier.get(name)}
+        unloaded = {name for name in changed if name.endswith(".py")} - set(
+            map(self._project.name_for, evidence.loaded)
+        )
+        # A commit's tests and tools need not run, unless they are all that it changes.
+        if unloaded != changed:
+            earlier |= {name: version.changed[name] for name in unloaded}
+        saved = self._save(version, earlier, [loop_mark(loop) for loop in loops])
         return {"version": {**saved, "loop_headers": "\n".join(map(_header_of, loops))}}
 
 

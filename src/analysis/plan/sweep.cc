@@ -89,11 +89,15 @@ bool Sweep::needs_all(const std::vector<Point>& rehearsed) const {
   return points_.size() < kMostRehearsals || std::ranges::any_of(rehearsed, is_out_of_proportion);
 }
 
+bool Sweep::divides_like(const Point& rehearsed, const Point& point) const {
+  return is_whole(at(rehearsed).batch.device_rows * point.value / rehearsed.value);
+}
+
 std::string Sweep::objection_to(const Point& point, double step, const std::vector<Point>& rehearsed,
                                 const std::vector<Point>& rejected) const {
   if (rehearsed.empty()) return rejected.size() >= kMostRejectionsInARow ? "the script rejects others like it" : "";
   const Batch& batch = at(rehearsed.front()).batch;
-  if (!is_whole(batch.device_rows * point.value / rehearsed.front().value))
+  if (rehearsed.size() > 1 && !divides_like(rehearsed.front(), point))
     return fmt::format("its batch does not divide among {}", counted(batch.rows / batch.device_rows, "device"));
   const auto is_multiple = [&](const Point& one) { return is_whole(one.value / step); };
   for (const Point& bad : rejected) {
@@ -140,7 +144,10 @@ std::optional<size_t> Sweep::second_try(const Point& first, const std::vector<Po
       known.batch.rows > 0 ? known.largest_rows / known.batch.rows : known.slice.usable_bytes() / known.total_bytes;
   const double reach = tried_count() > 1 ? (first.value + open.back().value) / 2 : open.back().value;
   const double wanted = std::min(first.value * growth, reach);
-  return std::ranges::min(open, {}, [&](const Point& point) { return std::abs(point.value - wanted); }).candidate;
+  const auto unlikeliness = [&](const Point& point) {
+    return std::pair(!divides_like(first, point), std::abs(point.value - wanted));
+  };
+  return std::ranges::min(open, {}, unlikeliness).candidate;
 }
 
 std::optional<size_t> Sweep::next(double speed_to_beat, const std::vector<size_t>& running) const {

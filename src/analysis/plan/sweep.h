@@ -31,6 +31,7 @@ class Sweep {
   Candidate& at(const Point& point) const { return candidates_[point.candidate]; }
   std::vector<Point> with_basis(Candidate::Basis basis) const;
   bool needs_all(const std::vector<Point>& rehearsed) const;
+  bool divides_like(const Point& rehearsed, const Point& point) const;
   std::string objection_to(const Point& point, double step, const std::vector<Point>& rehearsed,
                            const std::vector<Point>& rejected) const;
   std::optional<size_t> first_try(const std::vector<Point>& open) const;

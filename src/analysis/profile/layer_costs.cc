@@ -133,7 +133,7 @@ class LayerAdder {
       longest_seconds_ = op.seconds;
       main_program_ = program;
     }
-    const auto found = program->ops.find(op.kind.hlo_op.empty() ? op.kind.name : op.kind.hlo_op);
+    const auto found = program->ops.find(op.kind.op_name());
     if (found == program->ops.end()) return;
     if (op.kind.op_path.empty()) op.kind.op_path = program->origins[found->second.origin].op_name;
     if (!op.kind.group) op.kind.group = found->second.group;

@@ -88,13 +88,11 @@ void add_arrays(const OpUse& use, const OpArrays& arrays, const RolesByUse& role
 
 OpCost cost_of(const OpUse& use, const OpArrays& arrays, const RolesByUse& roles) {
   const EventKind& kind = use.kind;
-  OpCost cost{.name = clipped(kind.hlo_op.empty() ? kind.name : kind.hlo_op, 100),
-              .work = use.work,
-              .program = use.program,
-              .site = parse_site(kind.source)};
+  OpCost cost{
+      .name = clipped(kind.op_name(), 100), .work = use.work, .program = use.program, .site = parse_site(kind.source)};
   name_op(kind.op_path, cost);
   cost.evidence.at_seconds = use.first_at_seconds;
-  cost.members = {member_key(kind.hlo_op.empty() ? kind.name : kind.hlo_op)};
+  cost.members = {member_key(kind.op_name())};
   cost.runs = use.count;
   cost.measured_seconds = use.work == Work::kCollective ? use.exposed_seconds : use.seconds;
   if (use.work == Work::kProduct) cost.flops = kind.flops;

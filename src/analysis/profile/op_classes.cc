@@ -38,7 +38,7 @@ Work work_of(const EventKind& kind, OpClass op_class) {
   if (op_class != OpClass::kCompute) return op_class == OpClass::kCollective ? Work::kCollective : Work::kNone;
   if (contains(kind.category, "convolution")) return Work::kProduct;
   if (kind.category == "data formatting") return Work::kLayout;
-  const std::string_view name = before(kind.hlo_op.empty() ? kind.name : kind.hlo_op, ".");
+  const std::string_view name = before(kind.op_name(), ".");
   const std::string_view primitive = primitive_of(kind.op_path);
   const bool multiplies = is_one_of(primitive, {"dot_general", "conv_general_dilated"});
   if (const std::string opcode = opcode_in(kind.instruction); !opcode.empty() && opcode != "fusion")

@@ -89,9 +89,8 @@ class PatchJudge {
     using enum Agreement::Verdict;
     if (proof.agreement.verdict == kDiffers)
       return verdict_.objections.push_back("the results change: " + proof.agreement.reason);
-    if (proof.agreement.verdict == kCannotVerify || !result.reason.empty())
-      verdict_.objections.push_back("cannot verify: " +
-                                    (result.reason.empty() ? proof.agreement.reason : result.reason));
+    if (proof.agreement.verdict == kCannotVerify)
+      verdict_.objections.push_back("cannot verify: " + proof.agreement.reason);
     if (proof.agreement.verdict == kDrifts && proof.is_whole_job)
       verdict_.objections.push_back("cannot verify: its rounding differs, and that grows until " +
                                     proof.agreement.reason);
@@ -113,8 +112,9 @@ class PatchJudge {
 
   // Step by step, unless the two have no steps in common.
   TrialResult try_both(const std::filesystem::path& seen_before, const std::filesystem::path& seen_after) {
-    const SourceVersion before = rewriter_.stage_adopted(before_, {}, seen_before);
-    Proposal patch{.version = rewriter_.stage_adopted(after_, before_, seen_after)};
+    using enum Rewriter::Extent;
+    const SourceVersion before = rewriter_.stage_adopted(before_, {}, seen_before, kSteps);
+    Proposal patch{.version = rewriter_.stage_adopted(after_, before_, seen_after, kSteps)};
     if (before.has_loop == patch.version.has_loop) {
       // Only alike loops can be taken to their last trips alike.
       const bool has_same_loops = patch.version.loop_headers == before.loop_headers;
@@ -135,8 +135,8 @@ class PatchJudge {
     rest.trial.time_limit_seconds = trials_.seconds_left();
     Trials whole(rest, variables_);
     trials_.announce("the loops differ, so comparing whole runs");
-    patch.version = rewriter_.stage_adopted(after_, before_, "");
-    whole.measure_original(rewriter_.stage_adopted(before_, {}, ""), patch);
+    patch.version = rewriter_.stage_adopted(after_, before_, seen_after, kWholeJob);
+    whole.measure_original(rewriter_.stage_adopted(before_, {}, seen_before, kWholeJob), patch);
     return whole.try_foreign_patch(patch.version);
   }
 

@@ -158,9 +158,11 @@ std::pair<SourceVersion, SourceVersion> Rewriter::adopt(const std::string& chang
 }
 
 SourceVersion Rewriter::stage_adopted(const SourceVersion& version, const SourceVersion& rival,
-                                      const fs::path& evidence) {
-  SourceVersion staged = version_at(ask("stage_adopted", version, request_with(evidence).text("rival", rival.name)),
-                                    "version", folder_.path());
+                                      const fs::path& evidence, Extent extent) {
+  SourceVersion staged =
+      version_at(ask("stage_adopted", version,
+                     request_with(evidence).text("rival", rival.name).flag("runs_whole", extent == Extent::kWholeJob)),
+                 "version", folder_.path());
   staged.leeway.is_foreign = true;
   return staged;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -28,9 +29,10 @@ class Rewriter {
 
   // The project before and after a patch file, or "-", or git revisions. Throws UsageError if it does not apply.
   std::pair<SourceVersion, SourceVersion> adopt(const std::string& change);
-  // One of those two, ready for trials. Where it differs from `rival` must run. With no evidence it is run whole.
+  // One of those two, ready for trials. Where it differs from `rival` must run.
+  enum class Extent : uint8_t { kSteps, kWholeJob };
   SourceVersion stage_adopted(const SourceVersion& version, const SourceVersion& rival,
-                              const std::filesystem::path& evidence);
+                              const std::filesystem::path& evidence, Extent extent);
 
  private:
   rapidjson::Document ask(std::string_view task, const SourceVersion& base, JsonRequest request) const;
