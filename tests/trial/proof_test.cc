@@ -62,7 +62,8 @@ Agreement compared_in(const std::string& variable, const ValueSketch& ours, cons
 TEST(Agreement, AForeignPatchIsJudgedByOutputsAndByArraysThatKeepTheirShape) {
   const Leeway foreign{.is_foreign = true};
   EXPECT_EQ(compared_in("moments", array_of(1), array_of(2), foreign).verdict, kDiffers);
-  EXPECT_EQ(compared_in("`loss #`, as printed", number_of(1, Form::kText), number_of(2, Form::kText), foreign).verdict, kDiffers);
+  EXPECT_EQ(compared_in("`loss #`, as printed", number_of(1, Form::kText), number_of(2, Form::kText), foreign).verdict,
+            kDiffers);
   EXPECT_EQ(compared_in("what numpy.save in main saves (1)", number_of(1), number_of(2), foreign).verdict, kDiffers);
   ValueSketch padded = array_of(2);
   padded.shape = "(m,)";

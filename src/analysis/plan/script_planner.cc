@@ -215,7 +215,7 @@ class ScriptPlanner {
     };
     double most = 0;
     double too_many = rows;
-    for (; too_many <= kMostGrowth * rows && holds(too_many); too_many *= 2) most = too_many;
+    while (too_many <= kMostGrowth * rows && holds(too_many)) most = std::exchange(too_many, 2 * too_many);
     const bool is_limit = too_many <= kMostGrowth * rows;
     while (is_limit && too_many - most > 1) {
       const double middle = std::floor((most + too_many) / 2);
