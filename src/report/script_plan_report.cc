@@ -210,7 +210,7 @@ void add_collectives(const ScriptPlan& plan, Summary& summary) {
   for (const Exchange& exchange : plan.exchanges) {
     by_kind.rows.push_back({exchange.collective, exchange.axes, exchange.count, exchange.bytes});
     auto sum = std::ranges::find(sums, exchange.axes, &NamedBytes::name);
-    (sum == sums.end() ? sums.emplace_back(exchange.axes) : *sum).bytes += exchange.bytes;
+    (sum == sums.end() ? sums.emplace_back(NamedBytes{exchange.axes}) : *sum).bytes += exchange.bytes;
   }
   std::ranges::stable_sort(sums, std::greater<>(), &NamedBytes::bytes);
   for (const NamedBytes& sum : sums) by_axis.rows.push_back({sum.name, sum.bytes});
