@@ -1,5 +1,6 @@
 #include "commands/output.h"
 
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,6 +11,8 @@
 #include <system_error>
 
 #include "base/scanner.h"
+#include "base/secrets.h"
+#include "base/text.h"
 
 namespace xla_doctor {
 namespace {
@@ -43,6 +46,11 @@ TerminalStyle terminal_style(int descriptor) {
   }
   style.colour = is_terminal && environment_value("NO_COLOR").empty() && environment_value("TERM") != "dumb";
   return style;
+}
+
+std::string pasteable(std::vector<std::string> command) {
+  for (std::string& word : command) word = shell_quoted(word);
+  return mask_secrets(fmt::format("{}", fmt::join(command, " ")));
 }
 
 void write_standard_output(std::string_view text) {

@@ -22,6 +22,9 @@ ExitStatus status_of(const Diagnosis& diagnosis);
 TerminalStyle terminal_style(int descriptor);
 TerminalStyle standard_output_style();
 
+// For the user to paste into a shell.
+std::string pasteable(std::vector<std::string> command);
+
 void write_standard_output(std::string_view text);
 
 template <typename Report>

@@ -226,11 +226,11 @@ def _twin(node: ast.AST, source: Source) -> ast.AST:
     return next(each for each in find(source.tree, type(node)) if (start(each), end(each)) == (start(node), end(node)))
 
 
-def _is_python(name: str, data: bytes) -> bool:
+def _source_in(name: str, data: bytes) -> Source | None:
     try:
-        return name.endswith(".py") and bool(ast.parse(data))
+        return Source(name, data) if name.endswith(".py") else None
     except (SyntaxError, ValueError):
-        return False
+        return None
 
 
 def stage(
@@ -241,10 +241,10 @@ def stage(
     names = [*version.changed, *(name for name, _ in version.must_run), *(mark[0][0] for mark in loops)]
     for name in dict.fromkeys([*names, *(source_of(each.nodes[0]).name for each in observations)]):
         data = version.changed[name] if name in version.changed else originals[name]
-        if not _is_python(name, data):
+        if (source := _source_in(name, data)) is None:
             staged.files[name] = data
             continue
-        source, editing = Source(name, data), _Stage()
+        editing = _Stage()
         statements = find(source.tree, ast.stmt)
         arms = [arm for each in find(source.tree, ast.IfExp) for arm in (each.body, each.orelse)]
         prints = {node: fingerprint(node) for node in (*statements, *arms)}

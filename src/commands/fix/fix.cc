@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/secrets.h"
-#include "base/text.h"
 #include "commands/fix/cure_files.h"
 #include "commands/fix/cure_search.h"
 #include "commands/fix/patch_judging.h"
@@ -18,12 +16,12 @@ namespace xla_doctor {
 namespace {
 
 std::string judging_command(const FixOptions& options) {
-  std::string command = "xla-doctor fix --patch yours.patch";
-  if (!options.device.empty()) command += " --device " + shell_quoted(options.device);
-  if (options.trial.allows_network) command += " --allow-network";
-  command += " --";
-  for (const std::string& word : options.trial.command) command += " " + shell_quoted(word);
-  return mask_secrets(command);
+  std::vector<std::string> command = {"xla-doctor", "fix", "--patch", "yours.patch"};
+  if (!options.device.empty()) command.insert(command.end(), {"--device", options.device});
+  if (options.trial.allows_network) command.emplace_back("--allow-network");
+  command.emplace_back("--");
+  command.insert(command.end(), options.trial.command.begin(), options.trial.command.end());
+  return pasteable(command);
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/scanner.h"
-#include "base/secrets.h"
 #include "base/units.h"
 #include "commands/plan/knobs.h"
 #include "commands/progress.h"
@@ -51,12 +50,6 @@ std::vector<PricedSlice> slices_from(const PlanOptions& options) {
   return slices;
 }
 
-std::string command_line(const Candidate& candidate, const std::vector<std::string>& command) {
-  std::vector<std::string> words = command_for(candidate, command);
-  for (std::string& word : words) word = shell_quoted(word);
-  return mask_secrets(fmt::format("{}", fmt::join(words, " ")));
-}
-
 // Rehearses side by side what a search asks for, until it asks for no more or time is up.
 class Rehearsals {
  public:
@@ -72,7 +65,11 @@ class Rehearsals {
         running_.clear();
         end_by(signal);
       }
-      std::erase_if(running_, [&](Running& one) { return one.trial.poll() && collect(one); });
+      std::erase_if(running_, [&](Running& one) {
+        const bool has_ended = one.trial.poll().has_value();
+        if (has_ended) collect(one);
+        return has_ended;
+      });
     }
     const bool is_out_of_time = !running_.empty() || search_.next({});
     running_.clear();
@@ -109,12 +106,12 @@ class Rehearsals {
     }
   }
 
-  bool collect(Running& ended) {
+  void collect(Running& ended) {
     using enum TrialEnding::Kind;
     const TrialEnding& ending = ended.trial.stop();
     if (ended.had_company && (ending.kind == kMachineOutOfMemory || ending.kind == kOutOfMemory)) {
       most_at_once_ = 1;  // It is asked for again.
-      return true;
+      return;
     }
     const Candidate& candidate = search_.candidate(ended.candidate);
     try {
@@ -126,7 +123,6 @@ class Rehearsals {
     } catch (const std::runtime_error& error) {
       reject(ended.candidate, printable(error.what()), printable(error.what()));
     }
-    return true;
   }
 
   void reject(size_t index, std::string cause, std::string_view message) {
@@ -158,7 +154,7 @@ ExitStatus run_search(const PlanOptions& options, Format format) {
   const bool is_out_of_time = Rehearsals(options, search).run();
   Summary summary = summary_of(search.ranked(), is_out_of_time);
   const Candidate* best = search.best();
-  if (best != nullptr) summary.command = command_line(*best, options.trial.command);
+  if (best != nullptr) summary.command = pasteable(command_for(*best, options.trial.command));
   print_report(summary, format);
   return best != nullptr ? kAllClear : kAlarm;
 }

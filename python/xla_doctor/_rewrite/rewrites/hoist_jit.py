@@ -142,7 +142,8 @@ def rewrite(case: Case, definition: Place, stack: list[Place]) -> Proposal:
     move.make(companions)
     for function in (*companions, *([body] if isinstance(body, ast.FunctionDef) else [])):
         uses = reads(scope_of(function), function.name)
-        if not is_handed_out if function is maker else all(is_within(each, maker, *roots) for each in uses):
+        is_still_named = is_handed_out if function is maker else not all(is_within(u, maker, *roots) for u in uses)
+        if not is_still_named:
             editor.remove(function)
     must_run = [
         *statements_with(lifting.unknown_uses),
