@@ -37,8 +37,9 @@ struct Candidate : PricedSlice {
   Total total = Total::kWhole;
   double error = kPlanError;
   StepTime time;
-  double largest_rows = 0;  // Of a batch that its own plan expects to fit.
-  double speed = 0;         // What it is ranked by: work a second, or for a dollar.
+  std::vector<std::string> kernels_without_cost;  // Only if it was rehearsed.
+  double largest_rows = 0;                        // Of a batch that its own plan expects to fit.
+  double speed = 0;                               // What it is ranked by: work a second, or for a dollar.
 
   bool has_figures() const { return basis == Basis::kRehearsed || basis == Basis::kInterpolated; }
   Outlook outlook() const {

@@ -35,6 +35,10 @@ std::string range_phrase(const StepTime& time) {
   return format_seconds(time.low_seconds) + " to " + format_seconds(time.high_seconds);
 }
 
+std::string uncosted_kernels_sentence(const std::vector<std::string>& kernels) {
+  return fmt::format("only memory traffic is counted for Pallas kernels that state no cost ({})", listed(kernels, 1));
+}
+
 std::string untimed_chip_sentence(const Chip& chip) {
   return fmt::format("no step measured on the {} is behind that, so its range is wider", chip.name);
 }
@@ -236,9 +240,7 @@ void add_step_time(const ScriptPlan& plan, Summary& summary) {
                   plan.companions.empty() ? "" : fmt::format(" of {}, with {},", plan.step, listed(plan.companions)),
                   format_seconds(time.seconds), range_phrase(time), rate, format_percent(time.utilization)));
   if (!plan.slice.chip->is_timed()) summary.lines.push_back(untimed_chip_sentence(*plan.slice.chip));
-  if (!plan.kernels_without_cost.empty())
-    summary.lines.push_back(fmt::format("only memory traffic is counted for Pallas kernels that state no cost ({})",
-                                        listed(plan.kernels_without_cost, 1)));
+  if (!plan.kernels_without_cost.empty()) summary.lines.push_back(uncosted_kernels_sentence(plan.kernels_without_cost));
   summary.lines.push_back(fmt::format("it takes at least {}: {}", format_seconds(plan.least_step_seconds()),
                                       plan.least_computing_seconds >= plan.least_reading_seconds
                                           ? "its products at the chip's peak"

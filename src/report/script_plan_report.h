@@ -16,6 +16,7 @@ const ChangeWords& words_for(MemoryChange change);
 // To three digits, as befits an estimate.
 std::string format_rate(double rate);
 std::string range_phrase(const StepTime& time);
+std::string uncosted_kernels_sentence(const std::vector<std::string>& kernels);
 std::string untimed_chip_sentence(const Chip& chip);
 
 Summary summary_of(const ScriptPlan& plan);

@@ -154,6 +154,8 @@ Summary summary_of(std::vector<Candidate> candidates, bool is_out_of_time) {
   Summary summary{.flags = {{"fits", candidates.front().fits()}, {"out_of_time", is_out_of_time}},
                   .tables = {table_of(candidates)}};
   add_verdict(candidates, is_out_of_time, summary.lines);
+  if (const Candidate& best = candidates.front(); best.fits() && !best.kernels_without_cost.empty())
+    summary.lines.push_back("it may be slower: " + uncosted_kernels_sentence(best.kernels_without_cost));
   add_rejections(candidates, summary.lines);
   std::set<const Chip*> untimed;
   for (const Candidate& one : candidates) {

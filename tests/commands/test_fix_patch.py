@@ -82,9 +82,10 @@ def test_with_a_device_the_plans_are_compared(tmp_path, monkeypatch, api):
         api.fix(sys.executable, "train.py", patch="missing.patch")
 
 
-def test_a_launcher_never_runs_outside_a_trial(tmp_path):
-    (tmp_path / "launch").write_text("#!/bin/sh\ntouch launched\n")
-    (tmp_path / "launch").chmod(0o755)
+@pytest.mark.parametrize("name", ["launch", "python_job"])
+def test_a_launcher_never_runs_outside_a_trial(tmp_path, name):
+    (tmp_path / name).write_text("#!/bin/sh\ntouch launched\n")
+    (tmp_path / name).chmod(0o755)
     (tmp_path / "mine.patch").write_text("--- /dev/null\n+++ b/notes.txt\n@@ -0,0 +1 @@\n+text\n")
-    done = subprocess.run([DOCTOR, "fix", "--patch=mine.patch", "--", "./launch"], cwd=tmp_path, capture_output=True)
-    assert (done.returncode, names_in(tmp_path)) == (2, ["launch", "mine.patch"])
+    done = subprocess.run([DOCTOR, "fix", "--patch=mine.patch", "--", f"./{name}"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, names_in(tmp_path)) == (2, sorted([name, "mine.patch"]))

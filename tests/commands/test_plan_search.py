@@ -10,7 +10,7 @@ import time
 
 import jsonschema
 import pytest
-from test_plan_scripts import command_for, plan
+from test_plan_scripts import SMALL, command_for, plan
 from test_rehearsal import START, planned
 from watching import DOCTOR
 
@@ -82,6 +82,11 @@ def test_the_status_is_1_if_none_fits_and_2_if_none_runs():
     assert (done.returncode, done.plan["fits"], "command" in done.plan) == (1, False, False)
     done = search("batch=8,16", script=["{batch}", "refuse"])
     assert (done.returncode, "no such option" in done.stderr) == (2, True)
+
+
+def test_a_winner_whose_kernel_was_not_priced_says_so():
+    done = plan(SMALL, "{habit}", flags=["--vary=habit=kernel"])
+    assert "it may be slower: only memory traffic is counted" in " ".join(done.plan["summary"])
 
 
 def test_when_time_is_up_it_gives_the_best_so_far():

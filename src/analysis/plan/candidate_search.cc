@@ -100,6 +100,7 @@ void CandidateSearch::record(size_t index, const ScriptPlan& plan) {
   one.total = plan.total();
   one.error = plan.error();
   one.time = plan.time;
+  one.kernels_without_cost = plan.kernels_without_cost;
   one.largest_rows = plan.largest_batch ? plan.largest_batch->rows : 0;
   update(index);
 }

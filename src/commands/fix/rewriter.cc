@@ -36,6 +36,13 @@ std::optional<std::string> python_failure(const std::string& python, const std::
   return status == 0 ? std::nullopt : std::optional(std::string(last_part(trimmed(text), '\n')));
 }
 
+// A job's first word may be a launcher or a script, which must never run outside a trial.
+bool is_interpreter(std::string_view program) {
+  const std::string_view name = last_part(program, '/');
+  return name.starts_with("python") &&
+         after(name, "python").find_first_not_of("0123456789.t") == std::string_view::npos;
+}
+
 std::string text_at(const rapidjson::Value& object, const char* key) {
   const auto member = object.FindMember(key);
   return member == object.MemberEnd() ? "" : member->value.GetString();
@@ -89,9 +96,7 @@ Rewriter::Rewriter(const std::string& job_python, bool job_spans_hosts) : job_sp
   const std::string installed = own_folder / "python3";
   const std::string built = own_folder / "../rewriter/bin/python";
   for (const std::string& python : {job_python, installed, built, std::string("python3")}) {
-    // A job's first word may be a launcher or a script, which must never run outside a trial.
-    if (python_.empty() && last_part(python, '/').starts_with("python") && !contains(last_part(python, '/'), ".sh") &&
-        !python_failure(python, "import libcst", "/nonexistent"))
+    if (python_.empty() && is_interpreter(python) && !python_failure(python, "import libcst", "/nonexistent"))
       python_ = python;
   }
   if (python_.empty()) throw UsageError("fix edits source with LibCST, which is not installed: pip install libcst");
